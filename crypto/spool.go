@@ -1,0 +1,72 @@
+package crypto
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+)
+
+const spoolMemory = 128 << 10
+
+// A spool keeps what is written to it: in memory while it is small, then in a temporary file.
+type spool struct {
+	memory []byte
+	disk   *os.File
+	linked bool
+	size   int64
+}
+
+// ErrSpool marks a failure of the local disk, which says nothing about the data.
+var ErrSpool = errors.New("cannot write a temporary file")
+
+func (s *spool) Write(p []byte) (int, error) {
+	n, err := s.write(p)
+	if err != nil {
+		return n, fmt.Errorf("%w: %w", ErrSpool, err)
+	}
+	return n, nil
+}
+
+func (s *spool) write(p []byte) (int, error) {
+	s.size += int64(len(p))
+	if s.size <= spoolMemory {
+		s.memory = append(s.memory, p...)
+		return len(p), nil
+	}
+	if s.disk == nil {
+		if err := s.moveToDisk(); err != nil {
+			return 0, err
+		}
+	}
+	return s.disk.Write(p)
+}
+
+func (s *spool) moveToDisk() (err error) {
+	if s.disk, err = os.CreateTemp("", "terrajob-*.age"); err != nil {
+		return err
+	}
+	// An unlinked file cannot outlive a crash. Windows refuses, and close removes it there.
+	s.linked = os.Remove(s.disk.Name()) != nil
+	_, err = s.disk.Write(s.memory)
+	s.memory = nil
+	return err
+}
+
+func (s *spool) reader() *io.SectionReader {
+	if s.disk != nil {
+		return io.NewSectionReader(s.disk, 0, s.size)
+	}
+	return io.NewSectionReader(bytes.NewReader(s.memory), 0, s.size)
+}
+
+func (s *spool) close() {
+	if s.disk == nil {
+		return
+	}
+	_ = s.disk.Close()
+	if s.linked {
+		_ = os.Remove(s.disk.Name())
+	}
+}
