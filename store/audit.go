@@ -1,0 +1,190 @@
+package store
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/terrajob/terrajob/crypto"
+)
+
+// auditBatch is the number of records that an audit reads at once.
+const auditBatch = 16
+
+// An Audit verifies ledgers with public keys alone.
+type Audit struct {
+	Bucket Bucket
+	Keys   crypto.PublicKeys
+	// Earlier holds the heads of an earlier export. Only against them does the removal of the newest records show.
+	Earlier map[Name]Mark
+	// Only, when set, selects the ledgers.
+	Only func(Name) bool
+	// Export, when set, receives every verified record as a line of JSON.
+	Export io.Writer
+}
+
+// A Finding is the verdict on one ledger.
+type Finding struct {
+	Name
+	// Records is the number of records that verified, from the first.
+	Records uint64 `json:"records"`
+	Head    string `json:"head,omitempty"`
+	// Problem is empty for a sound ledger. Otherwise it is about record Records+1.
+	Problem string `json:"problem,omitempty"`
+}
+
+// An exportLine has a record for people to read, and its stored bytes for verifying.
+type exportLine struct {
+	Hash   string  `json:"hash"`
+	Record *Record `json:"record"`
+	Stored []byte  `json:"stored"`
+}
+
+// Verify checks every ledger from its first record. An error means that it could not, not that it found a fault.
+func (a Audit) Verify(ctx context.Context) ([]Finding, error) {
+	storeID, err := readStoreID(ctx, a.Bucket, a.Keys)
+	if err != nil {
+		return nil, err
+	}
+	names, err := Names(ctx, a.Bucket)
+	if err != nil {
+		return nil, err
+	}
+	names = slices.AppendSeq(names, maps.Keys(a.Earlier))
+	slices.SortFunc(names, func(a, b Name) int { return strings.Compare(a.String(), b.String()) })
+	var findings []Finding
+	for _, name := range slices.Compact(names) {
+		if a.Only != nil && !a.Only(name) {
+			continue
+		}
+		finding, err := a.verifyLedger(ctx, storeID, name)
+		if err != nil {
+			return nil, err
+		}
+		if finding.Records > 0 || finding.Problem != "" {
+			findings = append(findings, finding)
+		}
+	}
+	return findings, nil
+}
+
+func (a Audit) verifyLedger(ctx context.Context, storeID string, name Name) (Finding, error) {
+	finding := Finding{Name: name}
+	newest, stray, err := a.survey(ctx, name)
+	if err != nil {
+		return finding, err
+	}
+	for finding.Records < newest {
+		documents, err := a.readBatch(ctx, name, finding.Records+1, min(auditBatch, newest-finding.Records))
+		if err != nil {
+			return finding, err
+		}
+		for _, document := range documents {
+			record, problem := a.follow(finding, storeID, document)
+			if problem != nil {
+				finding.Problem = fmt.Sprintf("record %d %v", finding.Records+1, problem)
+				return finding, nil
+			}
+			finding.Records, finding.Head = record.Sequence, record.Hash
+			if a.Export != nil {
+				if err := json.NewEncoder(a.Export).Encode(exportLine{record.Hash, record, document}); err != nil {
+					return finding, err
+				}
+			}
+		}
+	}
+	finding.Problem = stray
+	return finding, nil
+}
+
+// survey returns the highest record number that the bucket or the earlier export knows of, and any stray key.
+func (a Audit) survey(ctx context.Context, name Name) (newest uint64, stray string, err error) {
+	newest = a.Earlier[name].Sequence
+	for entry, err := range a.Bucket.List(ctx, Query{Prefix: name.String() + "/" + ledgerFolder}) {
+		if err != nil {
+			return 0, "", err
+		}
+		sequence, err := parseRecordKey(name, entry.Key)
+		if err != nil {
+			stray = err.Error()
+		}
+		newest = max(newest, sequence)
+	}
+	if newest == 0 {
+		state, err := list(ctx, a.Bucket, Query{Prefix: name.String() + "/" + stateFolder, Limit: 1})
+		return uint64(len(state)), stray, err // State implies a first record.
+	}
+	return newest, stray, nil
+}
+
+// readBatch returns nil for a record that is missing.
+func (a Audit) readBatch(ctx context.Context, name Name, first, count uint64) ([][]byte, error) {
+	documents := make([][]byte, count)
+	var group errgroup.Group
+	for i := range count {
+		group.Go(func() (err error) {
+			documents[i], err = readDocument(ctx, a.Bucket, recordKey(name, first+i))
+			if IsDamage(err) {
+				documents[i] = []byte{}
+			} else if !errors.Is(err, ErrNotFound) {
+				return err
+			}
+			return nil
+		})
+	}
+	return documents, group.Wait()
+}
+
+func (a Audit) follow(verified Finding, storeID string, document []byte) (*Record, error) {
+	if document == nil {
+		return nil, errors.New("was removed")
+	}
+	record, err := parseRecord(document, a.Keys)
+	if err != nil {
+		return nil, fmt.Errorf("was altered: %w", err)
+	}
+	if err := record.checkPlace(storeID, verified.Name, verified.Records+1); err != nil {
+		return nil, fmt.Errorf("was reordered or replaced: %w", err)
+	}
+	if record.Previous != verified.Head {
+		return nil, errors.New("does not follow the record before it: one of them was replaced")
+	}
+	if earlier := a.Earlier[verified.Name]; earlier.Sequence == record.Sequence && earlier.Hash != record.Hash {
+		return nil, errors.New("differs from the earlier export: the ledger was cut and written again")
+	}
+	return record, nil
+}
+
+// ReadExport returns the head of each ledger in an export, after verifying the signature of every line.
+func ReadExport(export io.Reader, keys crypto.PublicKeys) (map[Name]Mark, error) {
+	heads := map[Name]Mark{}
+	lines := bufio.NewScanner(export)
+	lines.Buffer(nil, 4*maxDocument)
+	for number := 1; lines.Scan(); number++ {
+		text := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF")))
+		if len(text) == 0 {
+			continue
+		}
+		var line exportLine
+		if json.Unmarshal(text, &line) != nil {
+			return nil, fmt.Errorf("line %d is not a line of an export", number)
+		}
+		record, err := parseRecord(line.Stored, keys)
+		if err != nil {
+			return nil, fmt.Errorf("line %d: %w", number, err)
+		}
+		if record.Sequence > heads[record.Name].Sequence {
+			heads[record.Name] = record.Mark()
+		}
+	}
+	return heads, lines.Err()
+}

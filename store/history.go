@@ -1,0 +1,128 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// History returns up to limit verified records, newest first, from head back.
+func (l *Ledger) History(ctx context.Context, head *Record, limit int) ([]*Record, error) {
+	var records []*Record
+	for record := head; record != nil && len(records) < limit; {
+		records = append(records, record)
+		if record.Sequence == 1 || len(records) == limit {
+			break
+		}
+		previous, err := l.Record(ctx, record.Sequence-1)
+		if err != nil {
+			return nil, err
+		}
+		if previous.Hash != record.Previous {
+			return nil, damage(recordKey(l.name, previous.Sequence), "is not the record that the next one follows")
+		}
+		record = previous
+	}
+	return records, nil
+}
+
+// StartedAt returns the number of the record that started a run, in which its id ends, or 0 for what is not an id.
+func StartedAt(run string) uint64 {
+	sequence, _ := strconv.ParseUint(run[strings.LastIndex(run, "-")+1:], 10, 63)
+	return sequence
+}
+
+// ClosedRun returns a finished run as its closing record has it, or nil when the ledger has no such run.
+func (l *Ledger) ClosedRun(ctx context.Context, head *Record, id string) (*Run, error) {
+	if last := head.Current.LastRun; last != nil && last.ID == id {
+		return last, nil
+	}
+	started := StartedAt(id)
+	for sequence := started + 1; started > 0 && sequence <= head.Sequence; sequence++ {
+		record, err := l.Record(ctx, sequence)
+		if err != nil {
+			return nil, err
+		}
+		if last := record.Current.LastRun; last != nil && last.ID == id {
+			return last, nil
+		}
+		if record.Current.Run == nil || record.Current.Run.ID != id {
+			break
+		}
+	}
+	return nil, nil
+}
+
+// A Version is a stored state with the record that stored it.
+type Version struct {
+	// ID is the record's sequence number, followed by ".N" for the Nth state that it kept aside.
+	ID      string    `json:"id"`
+	Time    time.Time `json:"time"`
+	Event   Event     `json:"event"`
+	Author  string    `json:"author,omitempty"`
+	Run     string    `json:"run,omitempty"`
+	Current bool      `json:"current"`
+	State   State     `json:"state"`
+}
+
+// Versions lists up to limit versions of state that are still in the bucket, newest first.
+func (l *Ledger) Versions(ctx context.Context, head *Record, limit int) ([]Version, error) {
+	entries, err := list(ctx, l.store.bucket, Query{Prefix: l.path(stateFolder)})
+	if err != nil {
+		return nil, err
+	}
+	var versions []Version
+	for _, entry := range slices.Backward(entries) {
+		sequence, numbered := sequenceOf(entry.Key)
+		if !numbered || sequence == 0 || sequence > head.Sequence || len(versions) == limit {
+			continue
+		}
+		stored, err := l.versionsOf(ctx, head, sequence)
+		if err != nil {
+			return nil, err
+		}
+		// An object that no record names was left by a dispatcher that lost the race for the record.
+		versions = append(versions, slices.DeleteFunc(stored, func(v Version) bool { return l.path(v.State.Key) != entry.Key })...)
+	}
+	return versions, nil
+}
+
+// Version returns the version of state with the given id, or nil when there is none.
+func (l *Ledger) Version(ctx context.Context, head *Record, id string) (*Version, error) {
+	number, _, _ := strings.Cut(id, ".")
+	sequence, _ := strconv.ParseUint(number, 10, 63)
+	if sequence == 0 || sequence > head.Sequence {
+		return nil, nil
+	}
+	versions, err := l.versionsOf(ctx, head, sequence)
+	if i := slices.IndexFunc(versions, func(v Version) bool { return v.ID == id }); i >= 0 {
+		return &versions[i], nil
+	}
+	return nil, err
+}
+
+func (l *Ledger) versionsOf(ctx context.Context, head *Record, sequence uint64) ([]Version, error) {
+	record, err := l.Record(ctx, sequence)
+	if err != nil {
+		return nil, err
+	}
+	var versions []Version
+	add := func(id string, state State) {
+		version := Version{ID: id, Time: record.Time, Event: record.Event, Author: record.Author, State: state}
+		version.Current = head.Current.State != nil && head.Current.State.Key == state.Key
+		if record.Event == EventFinished {
+			version.Run = record.Current.LastRun.ID
+		}
+		versions = append(versions, version)
+	}
+	if state := record.Current.State; state != nil {
+		add(strconv.FormatUint(sequence, 10), *state)
+	}
+	for i, state := range record.Kept {
+		add(fmt.Sprintf("%d.%d", sequence, i+1), state)
+	}
+	return versions, nil
+}

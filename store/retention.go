@@ -1,0 +1,103 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Retention says how long the objects that the newest record no longer names are kept. The ledger is kept for ever.
+type Retention struct {
+	// Runs is the age at which a run's log and plan go, and Workspaces that at which a Workspace BLOB goes.
+	Runs, Workspaces time.Duration
+	// A version of state goes when it is older than State and is not among the newest StateVersions.
+	State         time.Duration
+	StateVersions int
+	// Floor overrides every shorter age. It must cover the life of a URL, and the time from sealing to recording.
+	Floor time.Duration
+}
+
+// Prune deletes what retention no longer keeps, and returns the number of objects.
+func (l *Ledger) Prune(ctx context.Context, retention Retention, now time.Time) (int, error) {
+	expired := func(entry Entry, age time.Duration) bool { return now.Sub(entry.Modified) > max(age, retention.Floor) }
+	ages := map[string]time.Duration{runsFolder: retention.Runs, workspacesFolder: retention.Workspaces, transfersFolder: 0}
+	var doomed []Entry
+	for _, folder := range []string{runsFolder, workspacesFolder, transfersFolder} {
+		entries, err := list(ctx, l.store.bucket, Query{Prefix: l.path(folder)})
+		if err != nil {
+			return 0, err
+		}
+		doomed = append(doomed, slices.DeleteFunc(entries, func(e Entry) bool { return !expired(e, ages[folder]) })...)
+	}
+	versions, err := list(ctx, l.store.bucket, Query{Prefix: l.path(stateFolder)})
+	if err != nil {
+		return 0, err
+	}
+	// A version's age counts from when the next replaced it: the one before a change is the one that people need.
+	for i := range max(len(versions)-max(retention.StateVersions, 1), 0) {
+		if expired(versions[i+1], retention.State) {
+			doomed = append(doomed, versions[i])
+		}
+	}
+	return l.deleteUnnamed(ctx, doomed)
+}
+
+// Purge deletes the workspaces and plans that the newest record does not name, whatever their age. Logs, state and
+// the ledger stay.
+func (l *Ledger) Purge(ctx context.Context) error {
+	workspaces, err := list(ctx, l.store.bucket, Query{Prefix: l.path(workspacesFolder)})
+	if err != nil {
+		return err
+	}
+	outputs, err := list(ctx, l.store.bucket, Query{Prefix: l.path(runsFolder)})
+	if err != nil {
+		return err
+	}
+	plans := slices.DeleteFunc(outputs, func(e Entry) bool { return !strings.Contains(path.Base(e.Key), ".plan.") })
+	_, err = l.deleteUnnamed(ctx, append(workspaces, plans...))
+	return err
+}
+
+// deleteUnnamed reads the head after the listing was made, so nothing that was named in between is lost.
+func (l *Ledger) deleteUnnamed(ctx context.Context, entries []Entry) (int, error) {
+	if len(entries) == 0 {
+		return 0, nil
+	}
+	head, err := l.Head(ctx, Mark{})
+	if err != nil {
+		return 0, err
+	}
+	deleted := 0
+	var failures error
+	for _, entry := range entries {
+		if head != nil && head.needs(strings.TrimPrefix(entry.Key, l.path(""))) {
+			continue
+		}
+		if err := l.store.bucket.Delete(ctx, entry.Key); err != nil {
+			failures = errors.Join(failures, err)
+			break
+		}
+		deleted++
+	}
+	return deleted, failures
+}
+
+func (r *Record) needs(key string) bool {
+	ofRun := func(run Run) bool { return strings.HasPrefix(key, runsFolder+run.ID+"/") }
+	// An object for a later record may be named at any moment. With a record missing, it may be the newest state.
+	sequence, numbered := sequenceOf(key)
+	return (numbered && sequence > r.Sequence && !strings.HasPrefix(key, transfersFolder)) ||
+		slices.ContainsFunc(r.Current.refs(), func(ref *Ref) bool { return ref.Key == key }) ||
+		(r.Current.Run != nil && ofRun(*r.Current.Run)) || slices.ContainsFunc(r.Current.Unsettled, ofRun)
+}
+
+// sequenceOf returns the number of the record that an object was written for.
+func sequenceOf(key string) (uint64, bool) {
+	digits, _, _ := strings.Cut(path.Base(key), "-")
+	sequence, err := strconv.ParseUint(digits, 10, 64)
+	return sequence, err == nil
+}

@@ -1,0 +1,173 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/minio/minio-go/v7/pkg/encrypt"
+
+	"github.com/terrajob/terrajob/crypto"
+)
+
+const (
+	layoutVersion   = "v1"
+	maxURLLifetime  = 7 * 24 * time.Hour
+	conflictRetries = 5
+)
+
+type s3Bucket struct {
+	name, root string
+	// A URL's host is signed, so each address of the store needs its own client.
+	own, forJobs, forPeople *minio.Client
+	credentials             *credentials.Credentials
+	encryption              encrypt.ServerSide
+}
+
+// Connect returns the bucket that config describes. It makes no request.
+func Connect(config Config) (Bucket, error) {
+	if config.Bucket == "" {
+		return nil, errors.New("no bucket is named: set --store-bucket")
+	}
+	b := &s3Bucket{name: config.Bucket, root: path.Join(strings.Trim(config.Prefix, "/"), layoutVersion) + "/"}
+	var err error
+	if b.credentials, err = config.credentials(); err != nil {
+		return nil, err
+	}
+	if b.encryption, err = config.encryption(); err != nil {
+		return nil, err
+	}
+	if b.own, err = b.client(config, config.Endpoint); err != nil {
+		return nil, err
+	}
+	if b.forJobs, err = b.client(config, cmp.Or(config.JobEndpoint, config.Endpoint)); err != nil {
+		return nil, err
+	}
+	if b.forPeople, err = b.client(config, cmp.Or(config.PublicEndpoint, config.Endpoint)); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+func (b *s3Bucket) client(config Config, endpoint string) (*minio.Client, error) {
+	address, err := url.Parse(endpoint)
+	if err != nil || address.Host == "" || address.User != nil || strings.Trim(address.Path, "/") != "" ||
+		(address.Scheme != "http" && address.Scheme != "https") {
+		return nil, errors.New("a store endpoint must look like https://host or http://host:port, with no path or password")
+	}
+	transport, err := crypto.NewTransport(config.CA)
+	if err != nil {
+		return nil, err
+	}
+	if config.Dial != nil {
+		transport.DialContext, transport.Proxy = config.Dial, nil
+	}
+	return minio.New(address.Host, &minio.Options{
+		Creds: b.credentials, Secure: address.Scheme == "https", Transport: transport,
+		Region:     cmp.Or(config.Region, "us-east-1"), // Without one, presigning asks the store.
+		MaxRetries: 2,                                  // The reconcile is retried, and reports meanwhile.
+	})
+}
+
+func (b *s3Bucket) Get(ctx context.Context, key string) (io.ReadCloser, error) {
+	body, _, _, err := minio.Core{Client: b.own}.GetObject(ctx, b.name, b.root+key, minio.GetObjectOptions{})
+	return body, b.explain(err)
+}
+
+func (b *s3Bucket) Create(ctx context.Context, key string, body *crypto.File) error {
+	options := minio.PutObjectOptions{ServerSideEncryption: b.encryption, DisableContentSha256: true}
+	options.SetMatchETagExcept("*")
+	for attempt := 1; ; attempt++ {
+		_, err := minio.Core{Client: b.own}.PutObject(ctx, b.name, b.root+key,
+			body.Ciphertext(), body.Size(), body.ContentMD5(), "", options)
+		// AWS answers so while a rival's write is in flight, and minio-go does not retry it.
+		if minio.ToErrorResponse(err).Code != "ConditionalRequestConflict" || attempt == conflictRetries {
+			return b.explain(err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Duration(attempt) * 50 * time.Millisecond):
+		}
+	}
+}
+
+func (b *s3Bucket) List(ctx context.Context, query Query) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		options := minio.ListObjectsOptions{Prefix: b.root + query.Prefix, Recursive: !query.Folders, MaxKeys: query.Limit}
+		count := 0
+		for object := range b.own.ListObjectsIter(ctx, b.name, options) {
+			entry := Entry{Key: strings.TrimPrefix(object.Key, b.root), Size: object.Size, Modified: object.LastModified}
+			if count++; !yield(entry, b.explain(object.Err)) || object.Err != nil || count == query.Limit {
+				return
+			}
+		}
+		// minio-go ends a cancelled listing as if it were complete, which would pass for an empty ledger.
+		if err := ctx.Err(); err != nil {
+			yield(Entry{}, b.explain(err))
+		}
+	}
+}
+
+func (b *s3Bucket) Delete(ctx context.Context, key string) error {
+	return b.explain(b.own.RemoveObject(ctx, b.name, b.root+key, minio.RemoveObjectOptions{}))
+}
+
+func (b *s3Bucket) Presign(ctx context.Context, key string, access Access) (URL, error) {
+	method, header := http.MethodGet, http.Header{}
+	if access.Operation != Read {
+		method = http.MethodPut
+		if b.encryption != nil {
+			b.encryption.Marshal(header)
+		}
+	}
+	if access.Operation == WriteOnce {
+		header.Set("If-None-Match", "*")
+	}
+	client := b.forJobs
+	if access.Public {
+		client = b.forPeople
+	}
+	signer, err := b.credentials.GetWithContext(b.own.CredContext())
+	if err != nil {
+		return URL{}, b.explain(err)
+	}
+	lifetime := min(access.Lifetime, maxURLLifetime)
+	address, err := client.PresignHeader(ctx, method, b.name, b.root+key, lifetime, nil, header)
+	if err != nil {
+		return URL{}, b.explain(err)
+	}
+	signed := URL{Address: address.String(), Headers: map[string]string{}, Expires: time.Now().Add(lifetime)}
+	if !signer.Expiration.IsZero() && signer.Expiration.Before(signed.Expires) {
+		signed.Expires = signer.Expiration
+	}
+	for name := range header {
+		signed.Headers[name] = header.Get(name)
+	}
+	return signed, nil
+}
+
+func (b *s3Bucket) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	switch minio.ToErrorResponse(err).Code {
+	case "NoSuchKey":
+		return ErrNotFound
+	case "PreconditionFailed":
+		return ErrExists
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		err = request.Err
+	}
+	return fmt.Errorf("%w: bucket %s at %s: %w", ErrUnavailable, b.name, b.own.EndpointURL().Host, err)
+}

@@ -1,0 +1,180 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"filippo.io/age"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/terrajob/terrajob/crypto"
+)
+
+const (
+	formatVersion = 1
+	zoneKey       = "_zone"
+	probeFolder   = "_probe/"
+	probeRivals   = 4
+)
+
+// ErrUnused reports a prefix that no keyring has claimed.
+var ErrUnused = errors.New("the bucket holds no terrajob store under this prefix")
+
+// A Store is a bucket together with the keys that make it trustworthy.
+type Store struct {
+	bucket     Bucket
+	keyring    *crypto.Keyring
+	recovery   []string
+	recipients []age.Recipient
+}
+
+// New returns a store that encrypts to the keyring's current key and to the recovery recipients.
+func New(bucket Bucket, keyring *crypto.Keyring, recovery []string) (*Store, error) {
+	if _, err := crypto.ParseRecipients(recovery...); err != nil {
+		return nil, fmt.Errorf("recovery %w", err)
+	}
+	s := &Store{bucket: bucket, keyring: keyring, recovery: recovery}
+	var err error
+	s.recipients, err = crypto.ParseRecipients(s.Recipients()...)
+	return s, err
+}
+
+// Keyring returns the store's keys.
+func (s *Store) Keyring() *crypto.Keyring { return s.keyring }
+
+// Recipients lists the age public keys that everything in the store is encrypted to.
+func (s *Store) Recipients() []string { return append([]string{s.keyring.Recipient()}, s.recovery...) }
+
+type zoneDocument struct {
+	Kind    string `json:"kind"`
+	Version int    `json:"version"`
+	Store   string `json:"store"`
+}
+
+// Claim marks an unused prefix as this keyring's. It may be repeated.
+func (s *Store) Claim(ctx context.Context) error {
+	payload, err := json.Marshal(zoneDocument{Kind: "zone", Version: formatVersion, Store: s.keyring.StoreID()})
+	if err != nil {
+		return err
+	}
+	if err := createDocument(ctx, s.bucket, zoneKey, s.keyring.Sign(payload)); !errors.Is(err, ErrExists) {
+		return err
+	}
+	return s.Check(ctx)
+}
+
+// Check shows that the prefix belongs to the keyring. It returns ErrUnused or a DamageError when it does not.
+func (s *Store) Check(ctx context.Context) error {
+	id, err := readStoreID(ctx, s.bucket, s.keyring.PublicKeys())
+	if err == nil && id != s.keyring.StoreID() {
+		return damage(zoneKey, fmt.Sprintf("names store %.32q, and the keyring belongs to store %q", id, s.keyring.StoreID()))
+	}
+	return err
+}
+
+func readStoreID(ctx context.Context, bucket Bucket, keys crypto.PublicKeys) (string, error) {
+	document, err := readDocument(ctx, bucket, zoneKey)
+	if errors.Is(err, ErrNotFound) {
+		return "", ErrUnused
+	}
+	if err != nil {
+		return "", err
+	}
+	payload, _, err := keys.Verify(document)
+	if err != nil {
+		return "", damage(zoneKey, "was not written with these keys: "+err.Error())
+	}
+	var zone zoneDocument
+	if json.Unmarshal(payload, &zone) != nil || zone.Kind != "zone" || zone.Version != formatVersion {
+		return "", damage(zoneKey, fmt.Sprintf("is not a zone document of format version %d", formatVersion))
+	}
+	return zone.Store, nil
+}
+
+// IsUnused reports whether the prefix holds nothing but the remains of probes.
+func IsUnused(ctx context.Context, bucket Bucket) (bool, error) {
+	for entry, err := range bucket.List(ctx, Query{Folders: true}) {
+		if err != nil || (entry.Key != probeFolder && entry.Key != "") {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// Probe proves that the bucket honours write-once PUTs, both among rivals and afterwards. It returns a DamageError
+// for one that does not.
+func Probe(ctx context.Context, bucket Bucket) error {
+	key := probeFolder + rand.Text()
+	defer bucket.Delete(ctx, key) //nolint:errcheck // A bucket may forbid deleting; the probe holds nothing.
+	var stored [probeRivals + 1]bool
+	attempt := func(i int) error {
+		err := createDocument(ctx, bucket, key, fmt.Appendf(nil, "probe %d\n", i))
+		if stored[i] = err == nil; errors.Is(err, ErrExists) {
+			return nil
+		}
+		return err
+	}
+	var rivals errgroup.Group
+	for i := range probeRivals {
+		rivals.Go(func() error { return attempt(i) })
+	}
+	if err := rivals.Wait(); err != nil {
+		return err
+	}
+	if err := attempt(probeRivals); err != nil {
+		return err
+	}
+	winners := 0
+	for _, won := range stored {
+		if won {
+			winners++
+		}
+	}
+	if winners != 1 {
+		return damage(key, fmt.Sprintf("was written %d times in spite of If-None-Match: *", winners))
+	}
+	return nil
+}
+
+// A Name identifies a Terraform object, and so its folder in the bucket.
+type Name struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+func (n Name) String() string { return n.Namespace + "/" + n.Name }
+
+// Names lists the objects that have a folder in the bucket.
+func Names(ctx context.Context, bucket Bucket) ([]Name, error) {
+	namespaces, err := subfolders(ctx, bucket, "")
+	if err != nil {
+		return nil, err
+	}
+	var names []Name
+	for _, namespace := range namespaces {
+		objects, err := subfolders(ctx, bucket, namespace+"/")
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range objects {
+			names = append(names, Name{namespace, name})
+		}
+	}
+	return names, nil
+}
+
+// subfolders leaves out terrajob's own folders, whose leading underscore no Kubernetes name can have.
+func subfolders(ctx context.Context, bucket Bucket, prefix string) ([]string, error) {
+	entries, err := list(ctx, bucket, Query{Prefix: prefix, Folders: true})
+	var names []string
+	for _, entry := range entries {
+		if name, isFolder := strings.CutSuffix(strings.TrimPrefix(entry.Key, prefix), "/"); isFolder && !strings.HasPrefix(name, "_") {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
