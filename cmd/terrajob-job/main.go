@@ -1,0 +1,32 @@
+// Command terrajob-job runs in a Job's pod, and follows the order that is mounted there.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/terrajob/terrajob/job/runner"
+)
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func run(args []string) int {
+	switch {
+	case len(args) == 0:
+		// Later signals are swallowed: none may end a Job that holds the only copy of state.
+		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+		defer stop()
+		return runner.Run(ctx, runner.ThisPod())
+	case len(args) == 1 && args[0] == "shell":
+		code, err := runner.Shell(runner.ThisPod())
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "terrajob-job:", err)
+		}
+		return code
+	}
+	fmt.Fprintln(os.Stderr, "usage: terrajob-job [shell]\nThis program runs in the Jobs that terrajob-dispatcher makes.")
+	return 2
+}

@@ -1,0 +1,57 @@
+package job
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+)
+
+// CreationComplete is in each line by which an engine reports a new resource.
+const CreationComplete = ": Creation complete after "
+
+// logName is in the gzip header of a log. A run's state opens with the same identity, and without the name the bucket
+// could put it in the log's place, and so show it to those who may only read logs.
+const logName = "log.txt"
+
+// WriteLog writes a log as it is stored.
+func WriteLog(w io.Writer, text []byte) error {
+	return compress(w, logName, func(zipped io.Writer) error {
+		_, err := zipped.Write(text)
+		return err
+	})
+}
+
+func openLog(zipped io.Reader) (io.Reader, error) {
+	log, err := gzip.NewReader(zipped)
+	if err != nil || log.Name != logName {
+		return nil, errors.New("not a log")
+	}
+	return log, nil
+}
+
+// IsLog reports whether WriteLog wrote zipped.
+func IsLog(zipped io.Reader) bool {
+	_, err := openLog(zipped)
+	return err == nil
+}
+
+// CreatedIDs maps the addresses that a stored log reports as created to their ids.
+func CreatedIDs(zipped io.Reader) (map[string]string, error) {
+	log, err := openLog(zipped)
+	if err != nil {
+		return nil, err
+	}
+	ids := map[string]string{}
+	lines := bufio.NewScanner(io.LimitReader(log, 2*MaxLogSize))
+	lines.Buffer(nil, 2*MaxLogSize)
+	for lines.Scan() {
+		address, rest, created := strings.Cut(lines.Text(), CreationComplete)
+		if _, id, hasID := strings.Cut(rest, "[id="); created && hasID {
+			ids[address] = strings.TrimSuffix(id, "]")
+		}
+	}
+	return ids, lines.Err()
+}

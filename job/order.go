@@ -1,0 +1,209 @@
+// Package job is the contract between the dispatcher and the program in a Job's pod: an order in, a result out, and
+// the format of the Workspace BLOB. The two never talk; everything travels through a Secret and the bucket.
+package job
+
+import (
+	"encoding/json"
+	"fmt"
+	"path"
+	"time"
+
+	"github.com/terrajob/terrajob/crypto"
+)
+
+// Version is the version of the contract. Fields may be added within a version only if a Job that ignores them, or a
+// dispatcher that finds them missing, is still safe.
+const Version = 1
+
+// The fixed paths in a Job's pod. A saved plan embeds the module's path, so they must never change.
+const (
+	OrderFolder = "/terrajob/order"
+	OrderFile   = "order.json"
+	WorkFolder  = "/terrajob/work"
+	HomeFolder  = "/home/runner"
+	Program     = "/usr/local/bin/terrajob-job"
+)
+
+// PodUIDVariable names the environment variable that tells the Job its pod's UID.
+const PodUIDVariable = "TERRAJOB_POD_UID"
+
+// A Kind says what a Job does.
+type Kind string
+
+// The kinds of order.
+const (
+	KindPlan    Kind = "plan"
+	KindAuto    Kind = "auto"
+	KindApply   Kind = "apply"
+	KindCommand Kind = "exec"
+	KindShell   Kind = "shell"
+)
+
+// An Order tells a Job what to do, and is all that the Job can reach.
+type Order struct {
+	Version int    `json:"version"`
+	Run     string `json:"run"`
+	Kind    Kind   `json:"kind"`
+	Destroy bool   `json:"destroy,omitempty"`
+	// Everything makes the plan ignore the targets of the workspace.
+	Everything bool `json:"everything,omitempty"`
+	// Gates lists the actions that stop an auto run after its plan.
+	Gates []Action `json:"gates,omitempty"`
+	// KeepEmptyPlan stores the plan even when it changes nothing; KeepPlanJSON stores its JSON form too.
+	KeepEmptyPlan bool `json:"keepEmptyPlan,omitempty"`
+	KeepPlanJSON  bool `json:"keepPlanJSON,omitempty"`
+	// Arguments are the engine's, for KindCommand.
+	Arguments []string `json:"arguments,omitempty"`
+
+	Timeout time.Duration `json:"timeout"`
+	// Grace is the time between SIGTERM and SIGKILL.
+	Grace time.Duration `json:"grace"`
+	// Cancel asks the Job to stop. It appears while the Job runs.
+	Cancel bool `json:"cancel,omitempty"`
+
+	State  StateTerms `json:"state"`
+	Checks Checks     `json:"checks,omitzero"`
+
+	Inputs  map[InputName]Input   `json:"inputs"`
+	Outputs map[OutputName]Output `json:"outputs"`
+	// Providers offers the cached providers of the run's namespace.
+	Providers []CachedProvider `json:"providers,omitempty"`
+	// Recipients are the age public keys to encrypt outputs to. The first is known only to this run.
+	Recipients []string `json:"recipients"`
+	// CA holds PEM certificates to trust for the store.
+	CA []byte `json:"ca,omitempty"`
+}
+
+// ManagedBackend is the name of the backend of a module whose state terrajob keeps.
+const ManagedBackend = "managed"
+
+// An Adoption says what to do when the backend is not the one that the ledger knows.
+type Adoption string
+
+// The adoptions.
+const (
+	AdoptCopy   Adoption = "copy"
+	AdoptAccept Adoption = "accept"
+)
+
+// StateTerms says which state the Job may start from.
+type StateTerms struct {
+	// Backend, Lineage, Serial and Resources describe the state that the ledger knows. Without one, Lineage is for
+	// the seed.
+	Backend   string   `json:"backend,omitempty"`
+	Lineage   string   `json:"lineage"`
+	Serial    uint64   `json:"serial,omitempty"`
+	Resources int      `json:"resources,omitempty"`
+	Adopt     Adoption `json:"adopt,omitempty"`
+	// OwnHosts starts the host name of every Job of this object. Only one runs at a time, so a lock that such a host
+	// holds is stale.
+	OwnHosts string `json:"ownHosts"`
+	// Unlock is the id of a lock that a person asked to release.
+	Unlock string `json:"unlock,omitempty"`
+}
+
+// Checks are the requests that a Job makes on behalf of its object.
+type Checks struct {
+	Health   []HealthCheck `json:"health,omitempty"`
+	Webhooks []Webhook     `json:"webhooks,omitempty"`
+	// Object is the Terraform object, for the webhooks.
+	Object json.RawMessage `json:"object,omitempty"`
+}
+
+// A HealthCheck has a URL or a TCP address, either of which is a template over the outputs.
+type HealthCheck struct {
+	Name    string        `json:"name"`
+	URL     string        `json:"url,omitempty"`
+	Address string        `json:"address,omitempty"`
+	Timeout time.Duration `json:"timeout"`
+}
+
+// A Webhook must accept a plan before it is applied or offered.
+type Webhook struct {
+	URL      string `json:"url"`
+	SendSpec bool   `json:"sendSpec"`
+	SendPlan bool   `json:"sendPlan"`
+	// Test and Error are templates over the reply.
+	Test  string `json:"test"`
+	Error string `json:"error,omitempty"`
+}
+
+// An InputName names something that a Job reads.
+type InputName string
+
+// The inputs.
+const (
+	InputWorkspace InputName = "workspace"
+	InputEnv       InputName = "env"
+	InputState     InputName = "state"
+	InputPlan      InputName = "plan"
+	InputLock      InputName = "lock"
+)
+
+// An Input is one age file, pinned, with the key to it alone.
+type Input struct {
+	URL    string         `json:"url"`
+	Digest string         `json:"digest"`
+	Size   int64          `json:"size"`
+	Key    crypto.FileKey `json:"key"`
+}
+
+// An OutputName names something that a Job writes. It is also the file's name in the run's folder, before ".age".
+type OutputName string
+
+// The outputs. All but the checkpoint and the log are write-once.
+const (
+	OutputClaim        OutputName = "claim.json"
+	OutputMarker       OutputName = "apply.json"
+	OutputCheckpoint   OutputName = "checkpoint.tfstate.gz"
+	OutputState        OutputName = "final.tfstate.gz"
+	OutputFoundState   OutputName = "found.tfstate.gz"
+	OutputErroredState OutputName = "errored.tfstate.gz"
+	OutputPlan         OutputName = "saved.plan.tar.gz"
+	OutputPlanText     OutputName = "readable.plan.txt.gz"
+	OutputPlanJSON     OutputName = "machine.plan.json.gz"
+	OutputLog          OutputName = "log.txt.gz"
+	OutputResult       OutputName = "result.json"
+)
+
+// ProviderSlots is the number of providers that one run can add to the cache.
+const ProviderSlots = 8
+
+// ProviderOutput names a slot for a provider.
+func ProviderOutput(slot int) OutputName { return OutputName(fmt.Sprintf("provider-%d.tar.zst", slot)) }
+
+// An Output is where one age file goes.
+type Output struct {
+	URL     string            `json:"url"`
+	Headers map[string]string `json:"headers,omitempty"`
+	// ReadURL lets the Job tell its own write-once PUT, whose reply was lost, from a rival's.
+	ReadURL string `json:"readURL,omitempty"`
+}
+
+// A Provider is one unpacked provider package.
+type Provider struct {
+	Source   string `json:"source"`
+	Version  string `json:"version"`
+	Platform string `json:"platform"`
+}
+
+// Folder is the provider's place in a mirror of unpacked providers.
+func (p Provider) Folder() string { return path.Join(p.Source, p.Version, p.Platform) }
+
+// A CachedProvider is a provider that a Job may fetch.
+type CachedProvider struct {
+	Provider
+	Input Input `json:"input"`
+}
+
+// ParseOrder reads an order of a version that this program follows.
+func ParseOrder(data []byte) (Order, error) {
+	var order Order
+	if json.Unmarshal(data, &order) != nil {
+		return Order{}, fmt.Errorf("%s is not an order", OrderFile)
+	}
+	if order.Version != Version {
+		return Order{}, fmt.Errorf("the order has version %d, and this Job image follows version %d; use a newer image", order.Version, Version)
+	}
+	return order, nil
+}

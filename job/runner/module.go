@@ -1,0 +1,142 @@
+package runner
+
+import (
+	"cmp"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	hcljson "github.com/hashicorp/hcl/v2/json"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrajob/terrajob/job"
+)
+
+// A module is what the Job must know of the root module before the engine runs.
+type module struct {
+	// backend is the type of its backend, "cloud", or empty.
+	backend   string
+	variables map[string]*declaration
+}
+
+// A declaration is a variable block.
+type declaration struct {
+	// valueType is cty.NilType when none is declared.
+	valueType            cty.Type
+	defaults             *typeexpr.Defaults
+	sensitive, ephemeral bool
+	defaultValue         hcl.Expression
+}
+
+var (
+	moduleSchema   = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "terraform"}, {Type: "variable", LabelNames: []string{"name"}}}}
+	backendSchema  = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "backend", LabelNames: []string{"type"}}, {Type: "cloud"}}}
+	variableSchema = &hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "type"}, {Name: "sensitive"}, {Name: "ephemeral"}, {Name: "default"}}}
+)
+
+func readModule(w *workspace) (*module, error) {
+	entries, err := fs.ReadDir(w.root.FS(), w.inModule("."))
+	if err != nil {
+		return nil, fail(job.ReasonInvalidModule, "the source has no folder %q", w.settings.Path)
+	}
+	var names []string
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			names = append(names, entry.Name())
+		}
+	}
+	m := &module{variables: map[string]*declaration{}}
+	for _, name := range loadOrder(names, w.settings.Engine) {
+		content, err := w.root.ReadFile(w.inModule(name))
+		if err != nil {
+			return nil, err
+		}
+		body, diagnostics := parseHCL(content, name)
+		if diagnostics.HasErrors() {
+			return nil, fail(job.ReasonInvalidModule, "%v", diagnostics)
+		}
+		m.read(body)
+	}
+	return m, nil
+}
+
+// loadOrder returns the files that an engine reads, overrides last.
+func loadOrder(names []string, engine string) []string {
+	var primary, overrides []string
+	for _, name := range names {
+		plain := strings.TrimSuffix(name, ".json")
+		stem := strings.TrimSuffix(plain, path.Ext(plain))
+		shadowed := engine == "opentofu" && path.Ext(plain) == ".tf" && slices.Contains(names, stem+".tofu"+name[len(plain):])
+		switch {
+		case !job.IsModuleFile(name, engine) || shadowed:
+		case stem == "override" || strings.HasSuffix(stem, "_override"):
+			overrides = append(overrides, name)
+		default:
+			primary = append(primary, name)
+		}
+	}
+	return append(primary, overrides...)
+}
+
+func parseHCL(content []byte, name string) (hcl.Body, hcl.Diagnostics) {
+	if strings.HasSuffix(name, ".json") {
+		file, diagnostics := hcljson.Parse(content, name)
+		return file.Body, diagnostics
+	}
+	file, diagnostics := hclsyntax.ParseConfig(content, name, hcl.InitialPos)
+	return file.Body, diagnostics
+}
+
+// read ignores what is wrong beyond syntax: the engine reports it better.
+func (m *module) read(body hcl.Body) {
+	content, _, _ := body.PartialContent(moduleSchema)
+	for _, block := range content.Blocks {
+		if block.Type == "terraform" {
+			m.backend = cmp.Or(backendOf(block.Body), m.backend)
+			continue
+		}
+		if m.variables[block.Labels[0]] == nil {
+			m.variables[block.Labels[0]] = &declaration{}
+		}
+		m.variables[block.Labels[0]].read(block.Body)
+	}
+}
+
+func backendOf(terraform hcl.Body) string {
+	content, _, _ := terraform.PartialContent(backendSchema)
+	for _, block := range content.Blocks {
+		if block.Type == "cloud" {
+			return "cloud"
+		}
+		return block.Labels[0]
+	}
+	return ""
+}
+
+func (d *declaration) read(body hcl.Body) {
+	content, _, _ := body.PartialContent(variableSchema)
+	for name, attribute := range content.Attributes {
+		switch name {
+		case "type":
+			var diagnostics hcl.Diagnostics
+			if d.valueType, d.defaults, diagnostics = typeexpr.TypeConstraintWithDefaults(attribute.Expr); diagnostics.HasErrors() {
+				d.valueType = cty.DynamicPseudoType // As for the bare keywords list and map.
+			}
+		case "sensitive":
+			d.sensitive = !isFalse(attribute.Expr)
+		case "ephemeral":
+			d.ephemeral = !isFalse(attribute.Expr)
+		case "default":
+			d.defaultValue = attribute.Expr
+		}
+	}
+}
+
+func isFalse(expression hcl.Expression) bool {
+	value, _ := expression.Value(nil)
+	return value.RawEquals(cty.False) || value.RawEquals(cty.StringVal("false"))
+}

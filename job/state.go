@@ -1,0 +1,173 @@
+package job
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+)
+
+// State is what terrajob needs to know of a version 4 state file.
+type State struct {
+	Lineage string
+	Serial  uint64
+	Outputs map[string]StateOutput
+	// Instances lists the managed resource instances.
+	Instances []Instance
+}
+
+// A StateOutput is an output of the root module.
+type StateOutput struct {
+	Value json.RawMessage `json:"value"`
+	// Type is a cty type as JSON.
+	Type      json.RawMessage `json:"type"`
+	Sensitive bool            `json:"sensitive"`
+}
+
+// An Instance is one managed resource instance.
+type Instance struct {
+	// Key is its InstanceKey. A deposed instance has none.
+	Key        string
+	Type, Name string
+	// ID is its id attribute, if that is a string. Sensitive says that it must not be shown.
+	ID        string
+	Sensitive bool
+}
+
+type stateResource struct {
+	Module, Mode, Type, Name string
+	Instances                []struct {
+		Index      json.RawMessage `json:"index_key"`
+		Deposed    string
+		Attributes struct {
+			ID json.RawMessage `json:"id"`
+		}
+		Sensitive []json.RawMessage `json:"sensitive_attributes"`
+	}
+}
+
+// ErrNotState marks a file that is not whole state. Its text never quotes the file.
+var ErrNotState = errors.New("not a whole state file of version 4")
+
+// ReadState reads a state file to its end, one resource at a time. An empty file is an error, though both engines
+// would take it for no state.
+func ReadState(r io.Reader) (*State, error) {
+	decoder, state, version := json.NewDecoder(r), &State{}, 0
+	if token, err := decoder.Token(); err != nil || token != json.Delim('{') {
+		return nil, ErrNotState
+	}
+	for decoder.More() {
+		field, err := decoder.Token()
+		if err != nil {
+			return nil, ErrNotState
+		}
+		switch field {
+		case "version":
+			err = decoder.Decode(&version)
+		case "lineage":
+			err = decoder.Decode(&state.Lineage)
+		case "serial":
+			err = decoder.Decode(&state.Serial)
+		case "outputs":
+			err = decoder.Decode(&state.Outputs)
+		case "resources":
+			err = state.readResources(decoder)
+		default:
+			err = decoder.Decode(&struct{ json.RawMessage }{})
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%w: a field is cut short or has the wrong type", ErrNotState)
+		}
+	}
+	_, closing := decoder.Token()
+	if _, end := decoder.Token(); closing != nil || !errors.Is(end, io.EOF) || version != 4 || !isLineage(state.Lineage) {
+		return nil, ErrNotState
+	}
+	return state, nil
+}
+
+// isLineage bounds what reaches the ledger and messages in clear. Engines write UUIDs.
+func isLineage(lineage string) bool {
+	return lineage != "" && len(lineage) <= 128 && !strings.ContainsFunc(lineage, func(r rune) bool { return r <= ' ' || r > '~' })
+}
+
+func (s *State) readResources(decoder *json.Decoder) error {
+	if token, err := decoder.Token(); err != nil || token == nil {
+		return err
+	} else if token != json.Delim('[') {
+		return ErrNotState
+	}
+	for decoder.More() {
+		var resource stateResource
+		if err := decoder.Decode(&resource); err != nil {
+			return err
+		}
+		if resource.Mode == "managed" {
+			s.addInstances(resource)
+		}
+	}
+	_, err := decoder.Token()
+	return err
+}
+
+func (s *State) addInstances(resource stateResource) {
+	for _, stored := range resource.Instances {
+		instance := Instance{Type: resource.Type, Name: resource.Name}
+		if stored.Deposed == "" {
+			instance.Key = InstanceKey(resource.Module, resource.Type, resource.Name, stored.Index)
+		}
+		_ = json.Unmarshal(stored.Attributes.ID, &instance.ID) // Not every resource has a string id.
+		instance.Sensitive = slices.ContainsFunc(stored.Sensitive, func(path json.RawMessage) bool {
+			return strings.Contains(string(path), `"id"`)
+		})
+		s.Instances = append(s.Instances, instance)
+	}
+}
+
+// InstanceKey identifies a resource instance alike in plans and in state, which spell addresses differently. index is
+// JSON, or empty.
+func InstanceKey(module, resourceType, name string, index json.RawMessage) string {
+	text := string(index)
+	var key string
+	if text == "null" {
+		text = ""
+	} else if json.Unmarshal(index, &key) == nil {
+		text = `"` + key
+	}
+	return HashID(fmt.Sprintf("%q %q %q %q", module, resourceType, name, text))
+}
+
+// HashID lets two ids be compared without keeping either.
+func HashID(id string) string {
+	sum := sha256.Sum256([]byte(id))
+	return hex.EncodeToString(sum[:12])
+}
+
+// Untracked returns the planned creations that state, which may be nil, does not show.
+func (p *Plan) Untracked(state *State) []Change {
+	ids := map[string]string{}
+	if state != nil {
+		for _, instance := range state.Instances {
+			ids[instance.Key] = HashID(instance.ID)
+		}
+	}
+	var untracked []Change
+	for _, change := range p.Changes {
+		id, tracked := ids[change.Instance]
+		if (change.Action == Create && !tracked) || (change.Action == Replace && (!tracked || id == change.PriorID)) {
+			untracked = append(untracked, change)
+		}
+	}
+	return untracked
+}
+
+// Seed returns the empty state that a first run starts from. Without one, OpenTofu's first snapshots hold only the
+// latest resource.
+func Seed(lineage string) []byte {
+	quoted, _ := json.Marshal(lineage) // A string always encodes.
+	return fmt.Appendf(nil, `{"version":4,"terraform_version":"1.0.0","serial":1,"lineage":%s,"outputs":{},"resources":[]}`+"\n", quoted)
+}
