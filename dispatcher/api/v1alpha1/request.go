@@ -1,0 +1,177 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// TerraformRequest asks for one thing to be done to a Terraform object, once. Making one needs the right to create
+// terraforms/ACTION.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=tjr,categories=terrajob
+// +kubebuilder:printcolumn:name=Terraform,type=string,JSONPath=`.spec.terraform`
+// +kubebuilder:printcolumn:name=Action,type=string,JSONPath=`.spec.action`
+// +kubebuilder:printcolumn:name=User,type=string,JSONPath=`.spec.user`
+// +kubebuilder:printcolumn:name=Phase,type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.message`
+type TerraformRequest struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a request is immutable; make a new one"
+	Spec   RequestSpec   `json:"spec"`
+	Status RequestStatus `json:"status,omitzero,omitempty"`
+}
+
+// TerraformRequestList is a list of requests.
+//
+// +kubebuilder:object:root=true
+type TerraformRequestList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []TerraformRequest `json:"items"`
+}
+
+// An Action is what a request asks for. Each is also a subresource of terraforms in RBAC.
+//
+// +kubebuilder:validation:Enum=approve;sync;cancel;release;adopt;unlock;exec;shell;push;rollback;plan;logs;history;versions;state
+type Action string
+
+// The actions. The last five only read.
+const (
+	ActionApprove  Action = "approve"
+	ActionSync     Action = "sync"
+	ActionCancel   Action = "cancel"
+	ActionRelease  Action = "release"
+	ActionAdopt    Action = "adopt"
+	ActionUnlock   Action = "unlock"
+	ActionExec     Action = "exec"
+	ActionShell    Action = "shell"
+	ActionPush     Action = "push"
+	ActionRollback Action = "rollback"
+	ActionPlan     Action = "plan"
+	ActionLogs     Action = "logs"
+	ActionHistory  Action = "history"
+	ActionVersions Action = "versions"
+	ActionState    Action = "state"
+)
+
+// RequestSpec says what is asked, and by whom.
+//
+// +kubebuilder:validation:XValidation:rule="self.action != 'approve' || has(self.plan)",message="approve needs plan"
+// +kubebuilder:validation:XValidation:rule="!(self.action in ['cancel', 'release']) || has(self.run)",message="cancel and release need run"
+// +kubebuilder:validation:XValidation:rule="(self.action == 'adopt') == has(self.adopt)",message="adopt, and only adopt, needs adopt"
+// +kubebuilder:validation:XValidation:rule="(self.action == 'unlock') == has(self.lock)",message="unlock, and only unlock, needs lock"
+// +kubebuilder:validation:XValidation:rule="(self.action == 'exec') == has(self.arguments)",message="exec, and only exec, needs arguments"
+// +kubebuilder:validation:XValidation:rule="(self.action == 'push') == has(self.upload)",message="push, and only push, needs upload"
+// +kubebuilder:validation:XValidation:rule="self.action != 'rollback' || has(self.version)",message="rollback needs version"
+// +kubebuilder:validation:XValidation:rule="(self.action in ['plan', 'logs', 'history', 'versions', 'state', 'push']) == has(self.recipient)",message="reads and push, and only they, need recipient"
+type RequestSpec struct {
+	// The name of the Terraform object, in this namespace.
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	// +kubebuilder:validation:MaxLength=253
+	Terraform string `json:"terraform"`
+	// What is asked.
+	Action Action `json:"action"`
+	// The caller's user name, as "kubectl auth whoami" gives it. Admission refuses any other.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=512
+	User string `json:"user"`
+	// The plan id, for approve and plan.
+	// +kubebuilder:validation:Pattern=`^plan-[0-9a-f]{16}$`
+	Plan string `json:"plan,omitempty"`
+	// The run id, for cancel, release, logs and plan.
+	// +kubebuilder:validation:Pattern=`^[a-z0-9-]{1,63}$`
+	Run string `json:"run,omitempty"`
+	// The version of state, for rollback and state.
+	// +kubebuilder:validation:Pattern=`^[0-9]{1,12}(\.[0-9]{1,2})?$`
+	Version string `json:"version,omitempty"`
+	// For rollback, the serial that state must still have.
+	Serial *int64 `json:"serial,omitempty"`
+	// For push and rollback, skip the checks of lineage and serial.
+	Force bool `json:"force,omitempty"`
+	// For adopt: copy the old state to the new backend, or accept what is found there.
+	// +kubebuilder:validation:Enum=copy;accept
+	Adopt string `json:"adopt,omitempty"`
+	// The lock id, for unlock.
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9][A-Za-z0-9_./:-]{0,255}$`
+	Lock string `json:"lock,omitempty"`
+	// The engine's arguments, for exec.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=2048
+	Arguments []string `json:"arguments,omitempty"`
+	// For history and versions, the most entries to return. The default is 50.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=1000
+	Limit int `json:"limit,omitempty"`
+	// A one-time age public key, to which status.grant is sealed.
+	// +kubebuilder:validation:Pattern=`^age1[a-z0-9]{58}$`
+	Recipient string `json:"recipient,omitempty"`
+	// What a push will upload.
+	Upload *Upload `json:"upload,omitempty"`
+}
+
+// An Upload pins the age file of gzipped state that a push uploads.
+type Upload struct {
+	// The SHA-256 of the age file.
+	// +kubebuilder:validation:Pattern=`^[0-9a-f]{64}$`
+	Digest string `json:"digest"`
+	// Its length.
+	// +kubebuilder:validation:Minimum=1
+	Size int64 `json:"size"`
+	// An UploadKey as JSON, sealed to the object's status.ledger.recipient.
+	// +kubebuilder:validation:MaxLength=4096
+	Key []byte `json:"key"`
+}
+
+// An UploadKey opens an upload. It names its object, so that it is of no use in a request for another.
+type UploadKey struct {
+	For     string `json:"for"`
+	FileKey []byte `json:"fileKey"`
+}
+
+// A Grant is what status.grant holds: access to one age file of gzipped content.
+type Grant struct {
+	URL     string            `json:"url"`
+	Headers map[string]string `json:"headers,omitempty"`
+	Digest  string            `json:"digest,omitempty"`
+	Size    int64             `json:"size,omitempty"`
+	FileKey []byte            `json:"fileKey,omitempty"`
+	// CA holds PEM certificates to trust for the store.
+	CA []byte `json:"ca,omitempty"`
+}
+
+// A Phase says how far a request has come.
+type Phase string
+
+// The phases. A request without one has not been acted on.
+const (
+	PhaseRunning   Phase = "Running"
+	PhaseSucceeded Phase = "Succeeded"
+	PhaseFailed    Phase = "Failed"
+	PhaseRefused   Phase = "Refused"
+)
+
+// IsFinal reports whether nothing more will happen.
+func (p Phase) IsFinal() bool { return p != "" && p != PhaseRunning }
+
+// RequestStatus is the outcome of a request.
+type RequestStatus struct {
+	// Running, Succeeded, Failed or Refused. Empty while it waits for its turn.
+	Phase Phase `json:"phase,omitempty"`
+	// What happened.
+	Message string `json:"message,omitempty"`
+	// The run that it started or is about.
+	Run string `json:"run,omitempty"`
+	// The plan that a plan request returned, if that is waiting.
+	Plan string `json:"plan,omitempty"`
+	// The engine's exit code, for exec.
+	ExitCode int `json:"exitCode,omitempty"`
+	// A URL, digest and file key as JSON, sealed to spec.recipient.
+	Grant []byte `json:"grant,omitempty"`
+	// When the phase became final. The request is deleted ten minutes later.
+	FinishedAt *metav1.Time `json:"finishedAt,omitempty"`
+}

@@ -1,0 +1,194 @@
+package v1alpha1
+
+import (
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The types of conditions.
+const (
+	// ConditionReady is true when the current inputs are applied.
+	ConditionReady = "Ready"
+	// ConditionReconciling is present while terrajob is at work, or will try again by itself.
+	ConditionReconciling = "Reconciling"
+	// ConditionStalled is present while a person must mend something.
+	ConditionStalled = "Stalled"
+	// ConditionDrifted says whether the last check found resources that differ from what was applied.
+	ConditionDrifted = "Drifted"
+	// ConditionInterrupted is present from an apply that was cut short until its hold ends.
+	ConditionInterrupted = "Interrupted"
+)
+
+// TerraformStatus is a cache of the object's ledger, with what the dispatcher sees now.
+type TerraformStatus struct {
+	// The generation that this status is about.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Ready, Reconciling, Stalled, Drifted and Interrupted.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// The last value of the annotation reconcile.fluxcd.io/requestedAt that started a run.
+	LastHandledReconcileAt string `json:"lastHandledReconcileAt,omitempty"`
+	// The newest revision of the source that is known to be applied.
+	LastAppliedRevision string `json:"lastAppliedRevision,omitempty"`
+	// The revision of the current or last run.
+	LastAttemptedRevision string `json:"lastAttemptedRevision,omitempty"`
+	// When a run last succeeded.
+	LastSuccessAt *metav1.Time `json:"lastSuccessAt,omitempty"`
+	// How many runs have failed in a row.
+	Failures int `json:"failures,omitempty"`
+	// The newest plan.
+	Plan PlanStatus `json:"plan,omitzero,omitempty"`
+	// The current run, or else the last.
+	Run *RunStatus `json:"run,omitempty"`
+	// The newest stored state.
+	State *StateStatus `json:"state,omitempty"`
+	// Why the next plan needs approval even in auto mode.
+	Hold *HoldStatus `json:"hold,omitempty"`
+	// The newest record that the dispatcher has seen.
+	Ledger *LedgerStatus `json:"ledger,omitempty"`
+	// The names of the module's outputs.
+	AvailableOutputs []string `json:"availableOutputs,omitempty"`
+	// The resources, with spec.enableInventory.
+	Inventory *Inventory `json:"inventory,omitempty"`
+	// Keyed fingerprints by which the dispatcher knows that what it derives from the bucket is current.
+	Published Published `json:"published,omitzero,omitempty"`
+}
+
+// PlanStatus describes the newest plan.
+type PlanStatus struct {
+	// The id of the plan that is waiting.
+	Pending string `json:"pending,omitempty"`
+	// The id of the last plan that was applied.
+	LastApplied string `json:"lastApplied,omitempty"`
+	// Whether the waiting plan destroys everything.
+	IsDestroyPlan bool `json:"isDestroyPlan,omitempty"`
+	// What the plan does, in numbers.
+	Counts Counts `json:"counts,omitzero,omitempty"`
+	// The first 50 changes, the most destructive first.
+	Changes []Change `json:"changes,omitempty"`
+}
+
+// Counts sums up a plan.
+type Counts struct {
+	// Resources to add.
+	Create int `json:"create,omitempty"`
+	// Resources to change in place.
+	Update int `json:"update,omitempty"`
+	// Resources to replace. They count neither as added nor as destroyed.
+	Replace int `json:"replace,omitempty"`
+	// Resources to destroy.
+	Delete int `json:"delete,omitempty"`
+	// Imports, moves, removals from state and changed outputs.
+	Other int `json:"other,omitempty"`
+}
+
+// String gives the counts as in "2 to add, 1 to destroy".
+func (c Counts) String() string {
+	var parts []string
+	for i, count := range []int{c.Create, c.Update, c.Replace, c.Delete} {
+		if count > 0 {
+			parts = append(parts, fmt.Sprintf("%d to %s", count, []string{"add", "change", "replace", "destroy"}[i]))
+		}
+	}
+	switch {
+	case len(parts) > 0:
+		return strings.Join(parts, ", ")
+	case c.Other > 0:
+		return "changes to outputs or state only"
+	}
+	return "no changes"
+}
+
+// A Change is a planned action on one address.
+type Change struct {
+	// A resource's address, or output.NAME.
+	Address string `json:"address"`
+	// create, update, replace, delete, import, move, forget or output.
+	Action string `json:"action"`
+}
+
+// RunStatus describes a run.
+type RunStatus struct {
+	// The run id.
+	ID string `json:"id"`
+	// plan, auto, apply, exec or shell.
+	Kind string `json:"kind"`
+	// The name of the Job, once it was created.
+	Job string `json:"job,omitempty"`
+	// The namespace of the Job.
+	Namespace string `json:"namespace"`
+	// The RunnerCluster of the Job, if it is not in this cluster.
+	Cluster string `json:"cluster,omitempty"`
+	// When it started.
+	StartedAt metav1.Time `json:"startedAt"`
+	// When it was closed.
+	FinishedAt *metav1.Time `json:"finishedAt,omitempty"`
+	// Applied, NoChanges, Planned, Ran, Failed, Cancelled or Interrupted. Empty while it is open.
+	Outcome string `json:"outcome,omitempty"`
+}
+
+// IsOpen reports whether there is a run that has not been closed.
+func (r *RunStatus) IsOpen() bool { return r != nil && r.Outcome == "" }
+
+// StateStatus describes stored state.
+type StateStatus struct {
+	// managed, or the kind of the module's own backend.
+	Backend string `json:"backend"`
+	// The state's lineage.
+	Lineage string `json:"lineage"`
+	// The state's serial.
+	Serial int64 `json:"serial"`
+	// The number of managed resource instances.
+	Resources int `json:"resources"`
+	// A keyed fingerprint of the outputs, by which dependants see a change.
+	Outputs string `json:"outputs,omitempty"`
+}
+
+// HoldStatus says why the next plan needs approval.
+type HoldStatus struct {
+	// Interrupted, TakenOver, StateReplaced or LateState.
+	Reason string `json:"reason"`
+	// What happened.
+	Message string `json:"message"`
+	// The planned creations that state does not show, with their ids where the log has them. At most 1000.
+	Untracked []string `json:"untracked,omitempty"`
+}
+
+// LedgerStatus remembers the newest record, so that its removal from the bucket shows.
+type LedgerStatus struct {
+	// The zone whose bucket has the ledger.
+	Zone string `json:"zone"`
+	// The id of the store.
+	Store string `json:"store"`
+	// The age public key that a push is sealed to.
+	Recipient string `json:"recipient"`
+	// The record's number.
+	Sequence int64 `json:"sequence,omitempty"`
+	// The SHA-256 of the record.
+	Hash string `json:"hash,omitempty"`
+}
+
+// Published holds keyed fingerprints.
+type Published struct {
+	// Of the state and settings that availableOutputs and inventory come from.
+	State string `json:"state,omitempty"`
+}
+
+// An Inventory lists resources.
+type Inventory struct {
+	// The first 500 resources.
+	Entries []InventoryEntry `json:"entries,omitempty"`
+}
+
+// An InventoryEntry is one resource instance.
+type InventoryEntry struct {
+	// Its name.
+	Name string `json:"n"`
+	// Its type.
+	Type string `json:"t"`
+	// Its id, unless that is sensitive.
+	ID string `json:"id,omitempty"`
+}

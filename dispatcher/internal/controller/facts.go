@@ -1,0 +1,122 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
+	"github.com/terrajob/terrajob/dispatcher/internal/inputs"
+	"github.com/terrajob/terrajob/dispatcher/internal/pod"
+	"github.com/terrajob/terrajob/dispatcher/internal/problem"
+	"github.com/terrajob/terrajob/dispatcher/internal/site"
+	"github.com/terrajob/terrajob/store"
+)
+
+// facts is all that a decision rests on. There is no open run.
+type facts struct {
+	name     store.Name
+	spec     *v1alpha1.TerraformSpec
+	policy   v1alpha1.Policy
+	deleting bool
+	current  *store.Current
+	notes    store.Notes
+	now      time.Time
+
+	// inputs is the fingerprint of the inputs. When they do not resolve it is empty, and unresolved says why.
+	inputs     string
+	revision   string
+	unresolved error
+	// attempt changes with anything that could mend a failure.
+	attempt string
+	// blocked says why no run may start, although the inputs resolve.
+	blocked error
+
+	// request is the oldest request for a run that can be granted.
+	request *v1alpha1.TerraformRequest
+	// syncToken is the fingerprint of the reconcile annotation.
+	syncToken string
+}
+
+// resolved is what a new run is made from.
+type resolved struct {
+	*inputs.Inputs
+	site *site.Site
+}
+
+// gather returns an error only when it cannot tell what is true.
+func (p *pass) gather(ctx context.Context) (f facts, in resolved, err error) {
+	f = facts{
+		name: p.name, spec: &p.object.Spec, policy: p.zone.Policy, deleting: p.deleting(),
+		current: p.current(), notes: p.notes(), now: p.Now(), syncToken: p.syncToken(),
+	}
+	// Dependencies are read before the Secrets that they write, so that new outputs are never paired with old status.
+	dependencies, waiting := p.dependencies(ctx)
+	var unplaced error
+	if in.site, unplaced = p.siteForNewRun(ctx); unplaced == nil {
+		in.Inputs, f.unresolved = p.Inputs.Resolve(ctx, p.object)
+	} else {
+		f.unresolved = unplaced
+	}
+	if f.unresolved == nil {
+		waiting = cmp.Or(waiting, sameRevision(p.object, in.Revision, dependencies))
+	}
+	if f.blocked = waiting; f.deleting {
+		f.blocked = cmp.Or(unplaced, p.dependants(ctx))
+	} else if stalled := problem.Of(waiting); stalled != nil && (f.unresolved != nil || stalled.Stalled) {
+		f.unresolved = waiting
+	}
+	for _, err := range []error{f.unresolved, f.blocked} {
+		if err != nil && problem.Of(err) == nil {
+			return f, in, err
+		}
+	}
+	credentials := ""
+	if f.unresolved == nil {
+		f.revision, credentials = in.Revision, inputs.Canonical(in.Env)
+		f.inputs = p.ledger.Fingerprint(append(in.Identity(), p.podIdentity(in.site), outputsOfAll(dependencies))...)
+		p.secrets = in.Settings.SecretValues(in.Env)
+	}
+	f.attempt = p.ledger.Fingerprint(f.inputs, credentials, strconv.FormatInt(p.object.Generation, 10))
+	p.inputs = f.inputs
+	return f, in, nil
+}
+
+// podIdentity is the part of the inputs that is not in the workspace.
+func (p *pass) podIdentity(where *site.Site) string {
+	spec := &p.object.Spec
+	return inputs.Canonical([]string{
+		pod.Image(spec, where.Defaults), spec.ServiceAccountName, spec.PlanServiceAccountName, where.Name, strconv.FormatBool(spec.Destroy),
+		inputs.Canonical(spec.RunnerPodTemplate.Spec.InitContainers), inputs.Canonical(pod.PodEnv(&spec.RunnerPodTemplate.Spec)),
+		inputs.Canonical(spec.Webhooks), inputs.Canonical(spec.HealthChecks),
+	})
+}
+
+func (p *pass) syncToken() string {
+	if token := p.object.Annotations[v1alpha1.AnnotationReconcile]; token != "" {
+		return p.ledger.Fingerprint("sync", token)
+	}
+	return ""
+}
+
+// siteForNewRun returns where the object's next Job would run, if its zone allows that Job.
+func (p *pass) siteForNewRun(ctx context.Context) (*site.Site, error) {
+	where, err := p.Sites.Open(ctx, p.name.Namespace, p.clusterName())
+	switch {
+	case err != nil:
+		return nil, err
+	case where.Name != "" && where.Zone != p.zone.Name:
+		return nil, problem.Stall(problem.ZoneConflict, "RunnerCluster %s is in the zone %s, and this object in the zone %s. Use a cluster of its own zone.", where.Name, where.Zone, p.zone.Name)
+	case where.Closing && !p.deleting() && p.current().LastRun == nil:
+		return nil, problem.Stall(problem.ClusterInvalid, "RunnerCluster %s is being deleted, and takes no new objects.", where.Name)
+	}
+	return where, checkPolicy(&p.object.Spec, p.zone.Settings, where.Defaults)
+}
+
+func (p *pass) clusterName() string {
+	if ref := p.object.Spec.ClusterRef; ref != nil {
+		return ref.Name
+	}
+	return ""
+}

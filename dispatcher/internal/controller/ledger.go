@@ -1,0 +1,306 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/google/uuid"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
+	"github.com/terrajob/terrajob/dispatcher/internal/problem"
+	"github.com/terrajob/terrajob/dispatcher/internal/zone"
+	"github.com/terrajob/terrajob/store"
+)
+
+const (
+	maxFormerOwners = 32
+	maxRequests     = 8
+)
+
+// A headCache spares an idle object any bucket request. A stale entry is harmless: nothing starts without a fresh
+// read, and any other append loses to the record that the cache missed.
+type headCache struct {
+	mu    sync.Mutex
+	heads map[store.Name]cachedHead
+}
+
+type cachedHead struct {
+	zone *zone.Zone
+	head *store.Record
+}
+
+func (c *headCache) get(name store.Name) cachedHead {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.heads[name]
+}
+
+func (c *headCache) put(name store.Name, entry cachedHead) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.heads == nil {
+		c.heads = map[store.Name]cachedHead{}
+	}
+	c.heads[name] = entry
+}
+
+func (c *headCache) forget(name store.Name) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.heads, name)
+}
+
+// current is what the newest record says, which is nothing when there is none.
+func (p *pass) current() *store.Current {
+	if p.head == nil {
+		return &store.Current{}
+	}
+	return &p.head.Current
+}
+
+func (p *pass) notes() store.Notes {
+	if p.head == nil {
+		return store.Notes{}
+	}
+	return p.head.Notes
+}
+
+// openLedger finds the object's zone and newest record.
+func (p *pass) openLedger(ctx context.Context) (leave func(), err error) {
+	settings, err := p.selectZone(ctx)
+	if err != nil {
+		return nil, err
+	}
+	leave, entered := p.Zones.Enter(settings.Name)
+	if !entered {
+		return nil, errAgain
+	}
+	if err := p.enter(ctx, settings); err != nil {
+		leave()
+		return nil, err
+	}
+	return leave, nil
+}
+
+// selectZone keeps an open run in the zone that it started in, whatever the namespace's labels now say.
+func (p *pass) selectZone(ctx context.Context) (zone.Settings, error) {
+	seen := cmp.Or(p.object.Status.Ledger, &v1alpha1.LedgerStatus{})
+	if p.object.Status.Run.IsOpen() {
+		all, err := p.Zones.All(ctx)
+		if i := slices.IndexFunc(all, func(s zone.Settings) bool { return s.Name == seen.Zone }); i >= 0 {
+			return all[i], err
+		}
+	}
+	return p.zoneOfNamespace(ctx)
+}
+
+func (p *pass) zoneOfNamespace(ctx context.Context) (zone.Settings, error) {
+	seen := cmp.Or(p.object.Status.Ledger, &v1alpha1.LedgerStatus{})
+	settings, err := p.Zones.Select(ctx, p.namespace, seen.Zone)
+	if err == nil && seen.Zone != "" && seen.Zone != settings.Name && p.hasState() {
+		return settings, problem.Stall(problem.ZoneChanged, "The object's state is in the zone %s, but its namespace is now in the zone %s. "+
+			"Undo that change; docs/zones.md says how to move state on purpose.", seen.Zone, settings.Name)
+	}
+	return settings, err
+}
+
+// checkZone is for a pass that an open run kept in its zone, once that run is closed.
+func (p *pass) checkZone(ctx context.Context) error {
+	settings, err := p.zoneOfNamespace(ctx)
+	if err == nil && settings.Name != p.zone.Name {
+		return problem.Wait(problem.ZoneChanged, "The namespace is now in the zone %s.", settings.Name)
+	}
+	return err
+}
+
+func (p *pass) hasState() bool { return p.object.Status.State != nil || p.object.Status.Hold != nil }
+
+func (p *pass) enter(ctx context.Context, settings zone.Settings) (err error) {
+	if p.zone, err = p.Zones.Open(ctx, settings); err != nil {
+		return err
+	}
+	p.ledger = p.zone.Store.Ledger(p.name)
+	if seen, id := p.object.Status.Ledger, p.zone.Store.Keyring().StoreID(); seen != nil && seen.Store != id {
+		if p.hasState() || p.object.Status.Run.IsOpen() {
+			return problem.Stall(problem.KeyringMismatch, "The object's state is in the store %s, but the zone %s now has the store %s. "+
+				"Restore the original bucket and keyring.", seen.Store, settings.Name, id)
+		}
+		p.object.Status.Ledger = nil
+	}
+	cached := p.heads.get(p.name)
+	if cached.zone != p.zone || cached.head.Mark().Sequence < p.seen().Sequence || len(p.requests) > 0 || p.deleting() {
+		return p.load(ctx)
+	}
+	p.head, p.loaded = cached.head, true
+	if run := p.current().Run; run != nil && run.Cluster != p.Cluster { // Its own dispatcher may have closed it.
+		return p.load(ctx)
+	}
+	return nil
+}
+
+// seen is the newest record that status remembers.
+func (p *pass) seen() store.Mark {
+	if seen := p.object.Status.Ledger; seen != nil {
+		return store.Mark{Sequence: uint64(seen.Sequence), Hash: seen.Hash} //nolint:gosec // It was written from a uint64.
+	}
+	return store.Mark{}
+}
+
+func (p *pass) load(ctx context.Context) error {
+	seen := p.seen()
+	if p.head.Mark().Sequence > seen.Sequence {
+		seen = p.head.Mark()
+	}
+	head, err := p.ledger.Head(ctx, seen)
+	if store.IsDamage(err) {
+		p.heads.forget(p.name)
+		if mismatch := zone.Mismatch(p.zone.Settings, p.zone.Store, p.zone.Store.Check(ctx)); mismatch != nil {
+			return mismatch
+		}
+		return p.damaged(problem.LedgerDamaged, "The ledger cannot be trusted: %v. Restore it from a backup or from the bucket's versions.", err)
+	}
+	if err == nil {
+		p.remember(head)
+	}
+	return err
+}
+
+// confirmHead makes sure that the pass has decided on the newest record.
+func (p *pass) confirmHead(ctx context.Context) error {
+	if p.fresh {
+		return nil
+	}
+	believed := p.head.Mark()
+	if err := p.load(ctx); err != nil || p.head.Mark() == believed {
+		return err
+	}
+	return errAgain
+}
+
+func (p *pass) remember(head *store.Record) {
+	if head != nil {
+		head.Sealed = nil
+	}
+	p.head, p.fresh, p.loaded = head, true, true
+	p.heads.put(p.name, cachedHead{p.zone, head})
+}
+
+func (p *pass) damaged(reason problem.Reason, format string, args ...any) error {
+	p.Metrics.IntegrityFailures.WithLabelValues(p.zone.Name).Inc()
+	return problem.Stall(reason, format, args...)
+}
+
+// draft returns the next record. The first one names the owner, and the lineage that state will have.
+func (p *pass) draft(event store.Event) *store.Record {
+	next := p.ledger.Next(p.head, event, p.Now())
+	if p.head == nil {
+		next.Current.Owner, next.Current.Workspace, next.Current.Lineage = string(p.object.UID), p.workspace(), uuid.NewString()
+	}
+	return next
+}
+
+func (p *pass) workspace() string { return cmp.Or(p.object.Spec.Workspace, "default") }
+
+// draftFor returns the next record, as the one that acts on a request, which may be nil.
+func (p *pass) draftFor(event store.Event, request *v1alpha1.TerraformRequest, run string) *store.Record {
+	next := p.draft(event)
+	if request != nil {
+		handled := append(next.Current.Requests, store.Request{UID: string(request.UID), Run: run})
+		next.Author, next.Current.Requests = request.Spec.User, handled[max(len(handled)-maxRequests, 0):]
+	}
+	return next
+}
+
+func (p *pass) append(ctx context.Context, next *store.Record) error {
+	err := p.ledger.Append(ctx, next)
+	if errors.Is(err, store.ErrExists) {
+		p.heads.forget(p.name)
+		return errAgain
+	}
+	if err != nil {
+		return err
+	}
+	logHead(ctx, next)
+	p.remember(next)
+	return nil
+}
+
+// logHead leaves a witness outside the bucket, against which the removal of records shows.
+func logHead(ctx context.Context, head *store.Record) {
+	values := []any{"event", head.Event, "sequence", head.Sequence, "hash", head.Hash}
+	if run := head.Current.Run; run != nil {
+		values = append(values, "run", run.ID)
+	} else if head.Event == store.EventFinished {
+		values = append(values, "run", head.Current.LastRun.ID, "outcome", head.Current.LastRun.Outcome)
+	}
+	log.FromContext(ctx).Info("Appended a record", values...)
+}
+
+func (p *pass) owns() bool { return p.head == nil || p.current().Owner == string(p.object.UID) }
+
+func (p *pass) lostOwnership() bool {
+	return slices.Contains(p.current().FormerOwners, string(p.object.UID))
+}
+
+// errSuspended ends the pass of a suspended object that would otherwise take a ledger over.
+var errSuspended = errors.New("suspended")
+
+// own takes over the ledger of an earlier object of the same namespace and name.
+func (p *pass) own(ctx context.Context) error {
+	current := p.current()
+	switch {
+	case p.owns():
+		return nil
+	case p.deleting():
+		return p.letGo(ctx)
+	case p.lostOwnership():
+		return problem.Stall(problem.OwnershipLost, "Another object of this name (UID %s), probably on another cluster, has taken over the state. "+
+			"Delete this one: that destroys nothing.", current.Owner)
+	case p.object.Spec.Suspend && len(p.pending(v1alpha1.ActionPush, v1alpha1.ActionRollback, v1alpha1.ActionExec, v1alpha1.ActionShell)) == 0:
+		return errSuspended
+	case current.Workspace != p.workspace() && current.Resources() > 0:
+		return problem.Stall(problem.WorkspaceChanged, "The state stored under this name belongs to the workspace %q, not %q. "+
+			"Use that workspace, or another name for the object.", current.Workspace, p.workspace())
+	}
+	next := p.draft(store.EventTakenOver)
+	takeOver(next, string(p.object.UID), p.workspace())
+	if err := p.append(ctx, next); err != nil {
+		return err
+	}
+	p.note("TakenOver", "Took over the ledger of an earlier object of this name, with %d resources in state.", next.Current.Resources())
+	return nil
+}
+
+// takeOver keeps state and what guards it. The new owner inherits no workspace, plan or approval.
+func takeOver(next *store.Record, owner, workspace string) {
+	old := next.Current
+	former := append(old.FormerOwners, old.Owner)
+	next.Current = store.Current{
+		Owner: owner, FormerOwners: former[max(len(former)-maxFormerOwners, 0):], Workspace: workspace, SealedWith: old.SealedWith,
+		Backend: old.Backend, Lineage: old.Lineage, State: old.State, Unsettled: old.Unsettled, Hold: old.Hold, Lock: old.Lock,
+		Inherited: old.Resources() > 0, Destroyed: old.Destroyed, Requests: old.Requests,
+	}
+	next.Notes = store.Notes{Identities: next.Notes.Identities, Hold: next.Notes.Hold, Untracked: next.Notes.Untracked}
+	if old.Hold == nil && old.State != nil && !old.Destroyed {
+		next.Current.Hold = &store.Hold{Reason: store.HoldTakenOver}
+		next.Notes.Hold = "The state was inherited from an earlier object of this name."
+	}
+}
+
+func (p *pass) rotate(ctx context.Context) error {
+	if !p.ledger.NeedsRotation(p.head) {
+		return nil
+	}
+	next, err := p.ledger.Rotate(ctx, p.head, p.Now())
+	if store.IsDamage(err) {
+		return p.stateDamaged(err)
+	}
+	if err != nil {
+		return err
+	}
+	return p.append(ctx, next)
+}

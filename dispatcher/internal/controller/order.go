@@ -1,0 +1,161 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
+	"github.com/terrajob/terrajob/job"
+	"github.com/terrajob/terrajob/store"
+)
+
+// newOrder describes the open run. sign gives it its URLs.
+func (p *pass) newOrder(ctx context.Context, outputs runOutputs) (job.Order, error) {
+	current, run, spec := p.current(), p.current().Run, &p.object.Spec
+	order := job.Order{
+		Version: job.Version, Run: run.ID, Kind: job.Kind(run.Kind), Destroy: run.Destroy, Everything: run.Deletion,
+		KeepEmptyPlan: keepsEmptyPlan(current), KeepPlanJSON: spec.StoreReadablePlan == "json", Arguments: p.notes().Arguments,
+		Timeout: spec.Timeout.Or(time.Hour), Grace: spec.GracePeriod(), State: p.stateTerms(),
+		Recipients: append([]string{outputs.identity.Recipient().String()}, p.zone.Store.Recipients()...), CA: p.zone.Config.CA,
+		Inputs: map[job.InputName]job.Input{}, Outputs: map[job.OutputName]job.Output{},
+	}
+	for _, gate := range run.Gates {
+		order.Gates = append(order.Gates, job.Action(gate))
+	}
+	for name, ref := range inputsOf(current) {
+		if err := p.verify(ctx, ref); err != nil {
+			return order, err
+		}
+		order.Inputs[name] = job.Input{Digest: ref.Digest, Size: ref.Size, Key: p.fileKeys[ref.Key]}
+	}
+	var err error
+	if order.Checks, err = checksOf(p.object, run); err != nil {
+		return order, err
+	}
+	order.Providers, err = p.offerProviders(ctx, order.Grace)
+	return order, err
+}
+
+// keepsEmptyPlan is true when an empty plan will be what a destroy runs from, or what a person must approve.
+func keepsEmptyPlan(current *store.Current) bool {
+	deployed := current.Deployed
+	return deployed == nil || deployed.Folder.Key == "" || deployed.Workspace != current.Run.Bundle.Workspace ||
+		(current.Hold != nil && current.Hold.Unaccounted)
+}
+
+func (p *pass) stateTerms() job.StateTerms {
+	current, run := p.current(), p.current().Run
+	terms := job.StateTerms{
+		Backend: current.Backend, Lineage: cmp.Or(run.Lineage, current.Lineage), Resources: current.Resources(),
+		Adopt: job.Adoption(run.Adopt), OwnHosts: p.hostPrefix(), Unlock: run.Unlock,
+	}
+	if current.State != nil {
+		terms.Serial = current.State.Serial
+	}
+	return terms
+}
+
+func (p *pass) hostPrefix() string { return "terrajob-" + p.ledger.Fingerprint("host")[:16] + "-" }
+
+func inputsOf(current *store.Current) map[job.InputName]store.Ref {
+	bundle := current.Run.Bundle
+	refs := map[job.InputName]store.Ref{job.InputWorkspace: bundle.Workspace, job.InputEnv: bundle.Env}
+	if bundle.Folder.Key != "" {
+		refs[job.InputPlan] = bundle.Folder
+	} else if current.Lock.Key != "" {
+		refs[job.InputLock] = current.Lock
+	}
+	if current.State != nil && current.Run.Adopt != string(job.AdoptAccept) {
+		refs[job.InputState] = current.State.Ref
+	}
+	return refs
+}
+
+// outputsOf lists what the open run may write. A Job that only plans gets no URL that leads to managed state.
+func (p *pass) outputsOf(run *store.Run) []job.OutputName {
+	names := []job.OutputName{job.OutputClaim, job.OutputLog, job.OutputResult, job.OutputFoundState}
+	if run.Kind != store.RunPlan {
+		names = append(names, job.OutputMarker, job.OutputCheckpoint, job.OutputState, job.OutputErroredState)
+	}
+	if run.Kind == store.RunPlan || run.Kind == store.RunAuto {
+		names = append(names, job.OutputPlan, job.OutputPlanText, job.OutputPlanJSON)
+	}
+	if !p.runsUnreviewedCode(run) {
+		for slot := range job.ProviderSlots {
+			names = append(names, job.ProviderOutput(slot))
+		}
+	}
+	return names
+}
+
+// runsUnreviewedCode is true where duties are separated, so that a plan must not choose what a later apply executes.
+func (p *pass) runsUnreviewedCode(run *store.Run) bool {
+	return run.Kind == store.RunPlan && (p.zone.Policy.ApprovalByRequestOnly || p.object.Spec.PlanServiceAccountName != "")
+}
+
+// sign fills in the order's URLs, and returns when they must be renewed: while more than the grace period remains,
+// since the kubelet no longer updates the order of a pod that is stopping. It does not contact the store.
+func (p *pass) sign(ctx context.Context, order *job.Order) (renewAt time.Time, err error) {
+	run, signedAt := p.current().Run, time.Now()
+	expires := signedAt.Add(p.URLLifetime + order.Grace)
+	presign := func(key string, operation store.Operation) store.URL {
+		url, failed := p.ledger.Presign(ctx, key, store.Access{Operation: operation, Lifetime: p.URLLifetime + order.Grace})
+		if err = cmp.Or(err, failed); failed == nil && url.Expires.Before(expires) {
+			expires = url.Expires
+		}
+		return url
+	}
+	for name, ref := range inputsOf(p.current()) {
+		input := order.Inputs[name]
+		input.URL = presign(ref.Key, store.Read).Address
+		order.Inputs[name] = input
+	}
+	for _, name := range p.outputsOf(run) {
+		key := store.RunKey(run.ID, string(name))
+		if name == job.OutputCheckpoint || name == job.OutputLog {
+			url := presign(key, store.Overwrite)
+			order.Outputs[name] = job.Output{URL: url.Address, Headers: url.Headers}
+			continue
+		}
+		url := presign(key, store.WriteOnce)
+		order.Outputs[name] = job.Output{URL: url.Address, Headers: url.Headers, ReadURL: presign(key, store.Read).Address}
+	}
+	return p.Now().Add(renewalDelay(expires.Sub(signedAt), order.Grace)), err
+}
+
+// renewalDelay copes with temporary credentials that end before the grace period would: it then tries often, so that
+// the next credentials are used as soon as there are any.
+func renewalDelay(life, grace time.Duration) time.Duration {
+	return max((life-grace)/2, min(life/10, 30*time.Second), time.Second)
+}
+
+func checksOf(object *v1alpha1.Terraform, run *store.Run) (checks job.Checks, err error) {
+	if run.Deletion || run.Kind.IsSession() {
+		return checks, nil
+	}
+	for _, check := range object.Spec.HealthChecks {
+		if !run.Destroy {
+			checks.Health = append(checks.Health, job.HealthCheck{Name: check.Name, URL: check.URL, Address: check.Address, Timeout: check.Timeout.Or(20 * time.Second)})
+		}
+	}
+	for _, webhook := range object.Spec.Webhooks {
+		if webhook.Enabled == nil || *webhook.Enabled {
+			checks.Webhooks = append(checks.Webhooks, job.Webhook{
+				URL: webhook.URL, SendSpec: webhook.PayloadType != "PlanOnly", SendPlan: webhook.PayloadType != "SpecOnly",
+				Test: webhook.TestExpression, Error: webhook.ErrorMessageTemplate,
+			})
+		}
+	}
+	if len(checks.Webhooks) > 0 {
+		sent := object.DeepCopy()
+		sent.APIVersion, sent.Kind, sent.ManagedFields, sent.Status = v1alpha1.GroupVersion.String(), "Terraform", nil, v1alpha1.TerraformStatus{}
+		delete(sent.Annotations, "kubectl.kubernetes.io/last-applied-configuration")
+		if checks.Object, err = json.Marshal(sent); err != nil {
+			return checks, fmt.Errorf("encoding the object for its webhooks: %w", err)
+		}
+	}
+	return checks, nil
+}

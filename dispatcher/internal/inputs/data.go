@@ -1,0 +1,163 @@
+package inputs
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
+	"github.com/terrajob/terrajob/dispatcher/internal/pod"
+	"github.com/terrajob/terrajob/dispatcher/internal/problem"
+	"github.com/terrajob/terrajob/job"
+)
+
+// The kinds that hold data.
+const (
+	KindSecret    = "Secret"
+	KindConfigMap = "ConfigMap"
+)
+
+// A dataReader reads the Secrets and ConfigMaps of one namespace, each once, so that all its keys are of one version.
+type dataReader struct {
+	live      client.Reader
+	namespace string
+	read      map[string]map[string][]byte
+	// lenient makes everything optional.
+	lenient bool
+}
+
+func (r *Resolver) dataOf(object *v1alpha1.Terraform) *dataReader {
+	return &dataReader{live: r.Live, namespace: object.Namespace, read: map[string]map[string][]byte{}}
+}
+
+// A selection names keys of a Secret or ConfigMap.
+type selection struct {
+	// field is the part of the spec that asks, for messages.
+	field, kind, name string
+	// keys are each "key" or "key:name". None means all.
+	keys     []string
+	optional bool
+	binary   bool
+}
+
+func (d *dataReader) get(ctx context.Context, kind, name string) (map[string][]byte, error) {
+	if data, done := d.read[kind+"/"+name]; done {
+		return data, nil
+	}
+	key, data := client.ObjectKey{Namespace: d.namespace, Name: name}, map[string][]byte{}
+	var secret corev1.Secret
+	var configMap corev1.ConfigMap
+	var err error
+	if kind == KindSecret {
+		err = d.live.Get(ctx, key, &secret)
+	} else {
+		err = d.live.Get(ctx, key, &configMap)
+	}
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(data, secret.Data)
+	maps.Copy(data, configMap.BinaryData)
+	for key, text := range configMap.Data {
+		data[key] = []byte(text)
+	}
+	d.read[kind+"/"+name] = data
+	return data, nil
+}
+
+// pairs returns the selected keys under their new names.
+func (d *dataReader) pairs(ctx context.Context, s selection) ([]job.Pair, error) {
+	if s.kind == KindSecret && strings.HasPrefix(s.name, pod.OrderPrefix) {
+		return nil, problem.Stall(problem.AccessDenied, "%s names the Secret %s. Names that start with %s are those of runs' orders.", s.field, s.name, pod.OrderPrefix)
+	}
+	optional := s.optional || d.lenient
+	data, err := d.get(ctx, s.kind, s.name)
+	switch {
+	case apierrors.IsNotFound(err) && optional:
+		return nil, nil
+	case apierrors.IsNotFound(err):
+		return nil, problem.Stall(problem.InputNotFound, "%s %s/%s does not exist. Create it, or correct %s.", s.kind, d.namespace, s.name, s.field)
+	case err != nil:
+		return nil, err
+	case len(s.keys) == 0:
+		s.keys = slices.Sorted(maps.Keys(data))
+	}
+	var pairs []job.Pair
+	for _, selected := range s.keys {
+		key, name, renamed := strings.Cut(selected, ":")
+		if !renamed {
+			name = key
+		}
+		value, present := data[key]
+		switch {
+		case !present && !optional:
+			return nil, problem.Stall(problem.InputNotFound, "%s %s/%s has no key %q. Add it, or correct %s.", s.kind, d.namespace, s.name, key, s.field)
+		case !s.binary && !utf8.Valid(value):
+			return nil, problem.Stall(problem.InputInvalid, "The key %q of %s %s/%s is not UTF-8 text. Encode it, or use spec.fileMappings.", key, s.kind, d.namespace, s.name)
+		case present:
+			pairs = append(pairs, job.Pair{Name: name, Value: string(value), Secret: s.kind == KindSecret})
+		}
+	}
+	return pairs, nil
+}
+
+// keyOf returns the selection for one of two key selectors.
+func keyOf(field string, secret *corev1.SecretKeySelector, configMap *corev1.ConfigMapKeySelector) selection {
+	if secret != nil {
+		return selection{field: field, kind: KindSecret, name: secret.Name, keys: []string{secret.Key}, optional: isTrue(secret.Optional)}
+	}
+	return selection{field: field, kind: KindConfigMap, name: configMap.Name, keys: []string{configMap.Key}, optional: isTrue(configMap.Optional)}
+}
+
+func isTrue(b *bool) bool { return b != nil && *b }
+
+// overlay returns both lists with each name once, in order of name. Later pairs win.
+func overlay(lists ...[]job.Pair) []job.Pair {
+	byName := map[string]job.Pair{}
+	for _, pair := range slices.Concat(lists...) {
+		byName[pair.Name] = pair
+	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b job.Pair) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// References lists the Secrets, ConfigMaps and source that an object reads, each as KIND/NAMESPACE/NAME.
+func References(object *v1alpha1.Terraform) []string {
+	spec := &object.Spec
+	references := []string{spec.SourceRef.Kind + "/" + Target(object.Namespace, spec.SourceRef.ObjectReference).String()}
+	add := func(s selection) { references = append(references, s.kind+"/"+object.Namespace+"/"+s.name) }
+	for _, variable := range spec.Vars {
+		if from := variable.ValueFrom; from != nil {
+			add(keyOf("", from.SecretKeyRef, from.ConfigMapKeyRef))
+		}
+	}
+	for _, variable := range spec.RunnerPodTemplate.Spec.Env {
+		if s, selected := envSelection(variable); selected {
+			add(s)
+		}
+	}
+	for _, from := range spec.RunnerPodTemplate.Spec.EnvFrom {
+		add(envFromSelection(from))
+	}
+	for _, from := range spec.VarsFrom {
+		add(selection{kind: from.Kind, name: from.Name})
+	}
+	for _, from := range spec.BackendConfigsFrom {
+		add(selection{kind: from.Kind, name: from.Name})
+	}
+	for _, input := range spec.ReadInputsFromSecrets {
+		add(selection{kind: KindSecret, name: input.Name})
+	}
+	for _, mapping := range spec.FileMappings {
+		add(selection{kind: KindSecret, name: mapping.SecretRef.Name})
+	}
+	if spec.CLIConfigSecretRef != nil {
+		add(selection{kind: KindSecret, name: spec.CLIConfigSecretRef.Name})
+	}
+	return references
+}

@@ -1,0 +1,114 @@
+package inputs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
+	"github.com/terrajob/terrajob/dispatcher/internal/problem"
+	"github.com/terrajob/terrajob/dispatcher/internal/source"
+	"github.com/terrajob/terrajob/job"
+)
+
+// FluxSources is the API of Flux's sources.
+var FluxSources = schema.GroupVersion{Group: "source.toolkit.fluxcd.io", Version: "v1"}
+
+// Target returns the key that a reference from namespace leads to.
+func Target(namespace string, ref v1alpha1.ObjectReference) client.ObjectKey {
+	return client.ObjectKey{Namespace: cmp.Or(ref.Namespace, namespace), Name: ref.Name}
+}
+
+// CheckGrant refuses a reference into another namespace unless a ReferenceGrant there allows it. It says the same
+// whether the target exists or not.
+func (r *Resolver) CheckGrant(ctx context.Context, from, kind string, target client.ObjectKey) error {
+	if target.Namespace == from {
+		return nil
+	}
+	var grants v1alpha1.ReferenceGrantList
+	if err := r.Cache.List(ctx, &grants, client.InNamespace(target.Namespace)); err != nil {
+		return err
+	}
+	for _, grant := range grants.Items {
+		opens := func(to v1alpha1.GrantTo) bool { return to.Kind == kind && (to.Name == "" || to.Name == target.Name) }
+		if slices.Contains(grant.Spec.From, v1alpha1.GrantFrom{Namespace: from}) && slices.ContainsFunc(grant.Spec.To, opens) {
+			return nil
+		}
+	}
+	return problem.Stall(problem.AccessDenied, "%s %s is in another namespace. A ReferenceGrant in %s must open it to %s.", kind, target, target.Namespace, from)
+}
+
+func (r *Resolver) source(ctx context.Context, object *v1alpha1.Terraform) (*source.Tree, string, error) {
+	kind, key := object.Spec.SourceRef.Kind, Target(object.Namespace, object.Spec.SourceRef.ObjectReference)
+	if err := r.CheckGrant(ctx, object.Namespace, kind, key); err != nil {
+		return nil, "", err
+	}
+	what := fmt.Sprintf("%s %s", kind, key)
+	if kind != "ConfigMap" {
+		artifact, err := r.artifact(ctx, kind, key)
+		if err != nil {
+			return nil, "", sourceError(what, err)
+		}
+		tree, err := r.Fetcher.FromArtifact(ctx, what, key.Namespace, artifact)
+		return tree, job.OneLine(artifact.Revision, 256), err
+	}
+	var configMap corev1.ConfigMap
+	if err := r.Live.Get(ctx, key, &configMap); err != nil {
+		return nil, "", sourceError(what, err)
+	}
+	tree, err := r.Fetcher.FromConfigMap(what, &configMap)
+	if err != nil {
+		return nil, "", err
+	}
+	return tree, tree.Digest[:len("sha256:")+16], nil
+}
+
+func sourceError(what string, err error) error {
+	switch {
+	case meta.IsNoMatchError(err):
+		return problem.Wait(problem.SourceNotFound, "%s cannot exist: the cluster has no such kind in %s. "+
+			"Install Flux's source-controller, or use a ConfigMap as the source.", what, FluxSources)
+	case apierrors.IsNotFound(err):
+		return problem.Stall(problem.SourceNotFound, "%s does not exist. Create it, or correct spec.sourceRef.", what)
+	}
+	return err
+}
+
+func (r *Resolver) artifact(ctx context.Context, kind string, key client.ObjectKey) (source.Artifact, error) {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(FluxSources.WithKind(kind))
+	err := r.Live.Get(ctx, key, object)
+	if err == nil || apierrors.IsNotFound(err) {
+		err = cmp.Or(r.Watch(kind), err)
+	}
+	if err != nil {
+		return source.Artifact{}, err
+	}
+	var parsed struct {
+		Status struct {
+			Artifact   source.Artifact    `json:"artifact"`
+			Conditions []metav1.Condition `json:"conditions"`
+		} `json:"status"`
+	}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &parsed); err != nil {
+		return source.Artifact{}, err
+	}
+	if parsed.Status.Artifact.URL != "" {
+		return parsed.Status.Artifact, nil
+	}
+	why := "See that source-controller is running."
+	if ready := meta.FindStatusCondition(parsed.Status.Conditions, v1alpha1.ConditionReady); ready != nil {
+		why = fmt.Sprintf("Its own status says why (%s).", job.OneLine(ready.Reason, 64))
+	}
+	return source.Artifact{}, problem.Wait(problem.SourceNotReady, "%s %s has no artifact yet. %s", kind, key, why)
+}

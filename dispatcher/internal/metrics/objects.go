@@ -1,0 +1,105 @@
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
+)
+
+// A Snapshot is what the leader knows at a scrape. A replica that is not leading knows nothing.
+type Snapshot struct {
+	Leading        bool
+	Active, Queued int
+	Objects        []v1alpha1.Terraform
+}
+
+// A Source takes snapshots.
+type Source func() Snapshot
+
+// An objectCollector derives series from status at each scrape, so an object's series go when it does.
+type objectCollector struct {
+	source                  Source
+	leading, active, queued *prometheus.Desc
+	series                  []objectSeries
+}
+
+type objectSeries struct {
+	description *prometheus.Desc
+	value       func(*v1alpha1.Terraform) (value float64, present bool)
+}
+
+func (c *objectCollector) define(m *Metrics) {
+	describe := func(name, help string, labels ...string) *prometheus.Desc {
+		return prometheus.NewDesc(m.define(name, "gauge", help, labels), help, labels, nil)
+	}
+	c.leading = describe("leader", "Whether this replica is the one at work.")
+	c.active, c.queued = describe("runs_active", "Runs that hold a slot."), describe("runs_queued", "Objects that wait for a slot.")
+	add := func(name, help string, value func(*v1alpha1.Terraform) (float64, bool)) {
+		c.series = append(c.series, objectSeries{describe("object_"+name, help, "namespace", "name"), value})
+	}
+	flag := func(name, help string, is func(*v1alpha1.Terraform) bool) {
+		add(name, help, func(object *v1alpha1.Terraform) (float64, bool) { return number(is(object)), true })
+	}
+	condition := func(name, kind string) {
+		flag(name, "Whether the object's "+kind+" condition is true.", func(o *v1alpha1.Terraform) bool { return meta.IsStatusConditionTrue(o.Status.Conditions, kind) })
+	}
+	condition("ready", v1alpha1.ConditionReady)
+	condition("stalled", v1alpha1.ConditionStalled)
+	condition("drifted", v1alpha1.ConditionDrifted)
+	condition("interrupted", v1alpha1.ConditionInterrupted)
+	flag("suspended", "Whether the object is suspended.", func(o *v1alpha1.Terraform) bool { return o.Spec.Suspend })
+	flag("plan_waiting", "Whether a plan waits for approval.", func(o *v1alpha1.Terraform) bool { return o.Status.Plan.Pending != "" && !o.Spec.PlanOnly })
+	flag("state_unstored", "Whether a run that may apply is open while its store or pod cannot be reached.", stateUnstored)
+	add("failures", "Runs that have failed in a row.", func(o *v1alpha1.Terraform) (float64, bool) { return float64(o.Status.Failures), true })
+	add("last_success_timestamp_seconds", "When a run last succeeded.", func(o *v1alpha1.Terraform) (float64, bool) { return seconds(o.Status.LastSuccessAt) })
+	add("interval_seconds", "The time between drift checks, for objects that have them.", func(o *v1alpha1.Terraform) (float64, bool) {
+		interval := o.Spec.Interval.Or(0)
+		return interval.Seconds(), interval > 0 && !o.Spec.DisableDriftDetection
+	})
+}
+
+func stateUnstored(object *v1alpha1.Terraform) bool {
+	run, ready := object.Status.Run, meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionReady)
+	return run.IsOpen() && run.Kind != "plan" && ready != nil &&
+		(ready.Reason == "StoreUnavailable" || ready.Reason == "RunUnreachable" || ready.Reason == "ClusterUnavailable")
+}
+
+func number(is bool) float64 {
+	if is {
+		return 1
+	}
+	return 0
+}
+
+func seconds(at *metav1.Time) (float64, bool) {
+	if at == nil {
+		return 0, false
+	}
+	return float64(at.Unix()), true
+}
+
+func (c *objectCollector) Describe(out chan<- *prometheus.Desc) {
+	out <- c.leading
+	out <- c.active
+	out <- c.queued
+	for _, series := range c.series {
+		out <- series.description
+	}
+}
+
+func (c *objectCollector) Collect(out chan<- prometheus.Metric) {
+	snapshot := c.source()
+	out <- prometheus.MustNewConstMetric(c.leading, prometheus.GaugeValue, number(snapshot.Leading))
+	out <- prometheus.MustNewConstMetric(c.active, prometheus.GaugeValue, float64(snapshot.Active))
+	out <- prometheus.MustNewConstMetric(c.queued, prometheus.GaugeValue, float64(snapshot.Queued))
+	for i := range snapshot.Objects {
+		object := &snapshot.Objects[i]
+		for _, series := range c.series {
+			if value, present := series.value(object); present {
+				out <- prometheus.MustNewConstMetric(series.description, prometheus.GaugeValue, value, object.Namespace, object.Name)
+			}
+		}
+	}
+}

@@ -1,0 +1,153 @@
+package pod
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
+	"github.com/terrajob/terrajob/job"
+	"github.com/terrajob/terrajob/store"
+)
+
+// user is the non-root user of terrajob's images.
+const user = 65532
+
+// A Launch is a run as Kubernetes sees it.
+type Launch struct {
+	Owner store.Name
+	Run   *store.Run
+	// Start is the value of AnnotationStart.
+	Start string
+	// Host is the pod's host name, which engines write into the locks that they take.
+	Host     string
+	Spec     *v1alpha1.TerraformSpec
+	Defaults v1alpha1.PodDefaults
+}
+
+// Image returns the image that an object's Jobs use.
+func Image(spec *v1alpha1.TerraformSpec, defaults v1alpha1.PodDefaults) string {
+	if spec.Engine == v1alpha1.EngineTerraform {
+		return cmp.Or(spec.RunnerPodTemplate.Spec.Image, defaults.TerraformImage)
+	}
+	return cmp.Or(spec.RunnerPodTemplate.Spec.Image, defaults.Image)
+}
+
+// PodEnv returns the variables that only the kubelet can resolve. All others are sealed.
+func PodEnv(spec *v1alpha1.PodSpec) []corev1.EnvVar {
+	return slices.DeleteFunc(slices.Clone(spec.Env), func(variable corev1.EnvVar) bool {
+		from := variable.ValueFrom
+		return from == nil || from.SecretKeyRef != nil || from.ConfigMapKeyRef != nil
+	})
+}
+
+func (l Launch) meta(name string) metav1.ObjectMeta {
+	meta := Meta(l.Owner, l.Run.Namespace, name)
+	meta.Labels[v1alpha1.LabelRun], meta.Annotations[AnnotationStart] = l.Run.ID, l.Start
+	return meta
+}
+
+// Order returns the run's order Secret, without its data.
+func (l Launch) Order() *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: l.meta(OrderPrefix + l.Run.Job), Type: "terrajob.dev/order"}
+}
+
+// Job returns the run's Job. It has no owner: deleting the object must not kill an apply.
+func (l Launch) Job() *batchv1.Job {
+	template, own := l.Spec.RunnerPodTemplate.DeepCopy(), l.meta("")
+	return &batchv1.Job{ObjectMeta: l.meta(l.Run.Job), Spec: batchv1.JobSpec{
+		BackoffLimit:         new(int32(0)),
+		PodReplacementPolicy: new(batchv1.Failed),
+		Template: corev1.PodTemplateSpec{
+			ObjectMeta: metav1.ObjectMeta{
+				Labels: merged(map[string]string{"sidecar.istio.io/inject": "false", "istio.io/dataplane-mode": "none"},
+					template.Metadata.Labels, own.Labels),
+				Annotations: merged(map[string]string{
+					"linkerd.io/inject": "disabled", "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+					"karpenter.sh/do-not-disrupt": "true", "kubectl.kubernetes.io/default-container": Container,
+				}, template.Metadata.Annotations, own.Annotations),
+			},
+			Spec: l.podSpec(template.Spec),
+		},
+	}}
+}
+
+func merged(layers ...map[string]string) map[string]string {
+	all := map[string]string{}
+	for _, layer := range layers {
+		maps.Copy(all, layer)
+	}
+	return all
+}
+
+func (l Launch) podSpec(given v1alpha1.PodSpec) corev1.PodSpec {
+	account := l.Spec.ServiceAccountName
+	if l.Run.Kind == store.RunPlan {
+		account = cmp.Or(l.Spec.PlanServiceAccountName, account)
+	}
+	for i := range given.InitContainers {
+		given.InitContainers[i].SecurityContext = restricted(given.InitContainers[i].SecurityContext)
+	}
+	container := l.container(given)
+	volumes := []corev1.Volume{{Name: "terrajob-order", VolumeSource: corev1.VolumeSource{
+		Secret: &corev1.SecretVolumeSource{SecretName: OrderPrefix + l.Run.Job, DefaultMode: new(int32(0o440))},
+	}}}
+	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "terrajob-order", MountPath: job.OrderFolder, ReadOnly: true})
+	for _, scratch := range []corev1.VolumeMount{
+		{Name: "terrajob-work", MountPath: job.WorkFolder}, {Name: "terrajob-home", MountPath: job.HomeFolder}, {Name: "terrajob-tmp", MountPath: "/tmp"},
+	} {
+		volumes = append(volumes, corev1.Volume{Name: scratch.Name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+		if !slices.ContainsFunc(given.VolumeMounts, func(m corev1.VolumeMount) bool {
+			return m.MountPath == scratch.MountPath && m.MountPath != job.WorkFolder
+		}) {
+			container.VolumeMounts = append(container.VolumeMounts, scratch)
+		}
+	}
+	return corev1.PodSpec{
+		RestartPolicy: corev1.RestartPolicyNever, Hostname: l.Host, EnableServiceLinks: new(false),
+		ServiceAccountName: account, AutomountServiceAccountToken: new(account != ""),
+		TerminationGracePeriodSeconds: new(int64(l.Spec.GracePeriod().Seconds())),
+		SecurityContext: &corev1.PodSecurityContext{
+			RunAsNonRoot: new(true), RunAsUser: new(int64(user)), RunAsGroup: new(int64(user)), FSGroup: new(int64(user)),
+			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+		InitContainers: given.InitContainers, Containers: []corev1.Container{container}, Volumes: append(volumes, given.Volumes...),
+		ImagePullSecrets: slices.Concat(l.Defaults.ImagePullSecrets, given.ImagePullSecrets),
+		NodeSelector:     merged(l.Defaults.NodeSelector, given.NodeSelector), Tolerations: slices.Concat(l.Defaults.Tolerations, given.Tolerations),
+		Affinity: given.Affinity, TopologySpreadConstraints: given.TopologySpreadConstraints,
+		HostAliases: given.HostAliases, PriorityClassName: given.PriorityClassName,
+	}
+}
+
+func (l Launch) container(given v1alpha1.PodSpec) corev1.Container {
+	var env []corev1.EnvVar
+	for _, name := range slices.Sorted(maps.Keys(l.Defaults.Env)) {
+		env = append(env, corev1.EnvVar{Name: name, Value: l.Defaults.Env[name]})
+	}
+	env = append(append(env, PodEnv(&given)...), corev1.EnvVar{
+		Name: job.PodUIDVariable, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.uid"}},
+	})
+	if len(given.Resources.Limits)+len(given.Resources.Requests) == 0 {
+		given.Resources = l.Defaults.Resources
+	}
+	return corev1.Container{
+		Name: Container, Image: Image(l.Spec, l.Defaults), Command: []string{job.Program}, Env: env,
+		Resources: given.Resources, VolumeMounts: given.VolumeMounts, SecurityContext: restricted(given.SecurityContext),
+	}
+}
+
+// restricted lays a container's own settings over those that restricted Pod Security asks for.
+func restricted(given *corev1.SecurityContext) *corev1.SecurityContext {
+	context := &corev1.SecurityContext{AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true)}
+	if given != nil {
+		set, _ := json.Marshal(given) // Only the fields that are set are encoded, and so replaced.
+		_ = json.Unmarshal(set, context)
+	}
+	context.Capabilities = &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}
+	return context
+}

@@ -1,0 +1,73 @@
+package source
+
+import (
+	"errors"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/singleflight"
+)
+
+// The bounds of the cache. The tree that was used last stays whatever its size.
+const (
+	maxTrees       = 128
+	maxCachedBytes = 2 << 30
+	maxCachedFiles = 300_000
+)
+
+// A cache keeps the trees that were used last, and the refusals, which the same bytes would only earn again. An evicted
+// tree may still be read, so its file is left for the garbage collector to close.
+type cache struct {
+	flights singleflight.Group
+	mu      sync.Mutex
+	entries []cached // the most recently used first
+}
+
+type cached struct {
+	key     string
+	tree    *Tree
+	refusal error
+}
+
+func (c *cache) load(key string, build func() (*Tree, error)) (*Tree, error) {
+	loaded, err, _ := c.flights.Do(key, func() (any, error) {
+		entry, found := c.find(key)
+		if !found {
+			entry.key = key
+			entry.tree, entry.refusal = build()
+			if _, invalid := errors.AsType[*invalidError](entry.refusal); entry.refusal != nil && !invalid {
+				return nil, entry.refusal
+			}
+		}
+		c.promote(entry)
+		return entry.tree, entry.refusal
+	})
+	tree, _ := loaded.(*Tree)
+	return tree, err
+}
+
+func (c *cache) find(key string) (cached, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if i := slices.IndexFunc(c.entries, func(e cached) bool { return e.key == key }); i >= 0 {
+		return c.entries[i], true
+	}
+	return cached{}, false
+}
+
+func (c *cache) promote(entry cached) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries = slices.Insert(slices.DeleteFunc(c.entries, func(e cached) bool { return e.key == entry.key }), 0, entry)
+	var size int64
+	var files int
+	for i, e := range c.entries {
+		if e.tree != nil {
+			size, files = size+e.tree.archive.Size(), files+len(e.tree.files)
+		}
+		if i > 0 && (i == maxTrees || size > maxCachedBytes || files > maxCachedFiles) {
+			c.entries = slices.Delete(c.entries, i, len(c.entries))
+			return
+		}
+	}
+}

@@ -1,0 +1,175 @@
+package source
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/zeebo/blake3"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/terrajob/terrajob/crypto"
+	"github.com/terrajob/terrajob/dispatcher/internal/problem"
+	"github.com/terrajob/terrajob/job"
+)
+
+// FluxKinds are the kinds of source that publish an artifact.
+var FluxKinds = []string{"GitRepository", "OCIRepository", "Bucket", "ExternalArtifact"}
+
+// An Artifact is the status.artifact of a Flux source.
+type Artifact struct {
+	URL      string `json:"url"`
+	Digest   string `json:"digest"`
+	Revision string `json:"revision"`
+	Size     int64  `json:"size"`
+}
+
+// A Fetcher turns sources into trees, and downloads each revision once.
+type Fetcher struct {
+	hosts  []string
+	client *http.Client
+	cache  cache
+}
+
+// NewFetcher returns a fetcher that contacts only the given hosts. A host may have a port, or start with "*.".
+func NewFetcher(hosts []string) *Fetcher {
+	transport, _ := crypto.NewTransport(nil) // Only a CA can be wrong.
+	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Fetcher{hosts: hosts, client: &http.Client{Transport: transport, CheckRedirect: noRedirects}}
+}
+
+// FromArtifact returns the tree of the artifact of a source in namespace. what names the source in messages.
+func (f *Fetcher) FromArtifact(ctx context.Context, what, namespace string, artifact Artifact) (*Tree, error) {
+	if err := f.checkAddress(artifact.URL, namespace); err != nil {
+		return nil, problem.Stall(problem.AccessDenied, "The artifact of %s %v.", what, err)
+	}
+	// The address is part of the key, so that knowing a digest is not enough to be given its content.
+	tree, err := f.cache.load(artifact.URL+" "+artifact.Digest, func() (*Tree, error) {
+		return newTree(artifact.Digest, func(w io.Writer) error { return f.download(ctx, artifact, w) })
+	})
+	return tree, explain(what, err)
+}
+
+func explain(what string, err error) error {
+	if _, invalid := errors.AsType[*invalidError](err); invalid {
+		return problem.Stall(problem.SourceInvalid, "The archive of %s is refused: %v.", what, err)
+	}
+	if err != nil {
+		return problem.Wait(problem.SourceUnavailable, "Cannot fetch the artifact of %s: %v.", what, err)
+	}
+	return nil
+}
+
+func (f *Fetcher) checkAddress(address, namespace string) error {
+	parsed, err := url.Parse(address)
+	if err != nil || (parsed.Scheme != "http" && parsed.Scheme != "https") || parsed.User != nil || parsed.RawQuery != "" || parsed.Path != path.Clean(parsed.Path) {
+		return errors.New("has a URL that is not a plain http or https one")
+	}
+	name := strings.TrimSuffix(strings.ToLower(parsed.Hostname()), ".")
+	allowed := slices.ContainsFunc(f.hosts, func(host string) bool {
+		suffix, wild := strings.CutPrefix(host, "*")
+		return host == name || host == name+":"+parsed.Port() || (wild && strings.HasSuffix(name, suffix))
+	})
+	if !allowed {
+		return fmt.Errorf("is on the host %q, which is not allowed. An administrator can add it to the chart's artifactHosts", parsed.Host)
+	}
+	// Flux serves every namespace's artifacts to anyone, under /KIND/NAMESPACE/NAME/.
+	segments := strings.Split(parsed.Path, "/")
+	isKind := func(kind string) bool { return strings.EqualFold(kind, segments[1]) }
+	if len(segments) > 4 && (slices.ContainsFunc(FluxKinds, isKind) || isKind("HelmChart") || isKind("HelmRepository")) && segments[2] != namespace {
+		return fmt.Errorf("belongs to the namespace %.63q", segments[2])
+	}
+	return nil
+}
+
+func (f *Fetcher) download(ctx context.Context, artifact Artifact, w io.Writer) error {
+	tooLarge := &invalidError{fmt.Errorf("it is %w of %d MiB", job.ErrLimit, job.MaxSourceSize>>20)}
+	algorithm, want, _ := strings.Cut(artifact.Digest, ":")
+	sum := newHash(algorithm)
+	switch {
+	case sum == nil:
+		return &invalidError{fmt.Errorf("its digest uses %.20q, not sha256, sha384, sha512 or blake3", algorithm)}
+	case artifact.Size > job.MaxSourceSize:
+		return tooLarge
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, artifact.URL, nil)
+	if err != nil {
+		return err
+	}
+	response, err := f.client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	switch {
+	case response.StatusCode != http.StatusOK:
+		return fmt.Errorf("%s answered %d", request.URL.Host, response.StatusCode)
+	case response.ContentLength > job.MaxSourceSize:
+		return tooLarge
+	}
+	size, err := io.Copy(io.MultiWriter(w, sum), io.LimitReader(response.Body, job.MaxSourceSize+1))
+	switch {
+	case err != nil:
+		return err
+	case size > job.MaxSourceSize:
+		return tooLarge
+	case hex.EncodeToString(sum.Sum(nil)) != want:
+		return fmt.Errorf("what was served does not have the digest %.140s that the source announces", artifact.Digest)
+	}
+	return nil
+}
+
+func newHash(algorithm string) hash.Hash {
+	switch algorithm {
+	case "sha256":
+		return sha256.New()
+	case "sha384":
+		return sha512.New384()
+	case "sha512":
+		return sha512.New()
+	case "blake3":
+		return blake3.New()
+	}
+	return nil
+}
+
+// FromConfigMap returns the tree of a ConfigMap: its keys as files, or the archive that is its only key.
+func (f *Fetcher) FromConfigMap(what string, configMap *corev1.ConfigMap) (*Tree, error) {
+	files := map[string][]byte{}
+	maps.Copy(files, configMap.BinaryData)
+	for name, text := range configMap.Data {
+		files[name] = []byte(text)
+	}
+	names, sum := slices.Sorted(maps.Keys(files)), sha256.New()
+	for _, name := range names {
+		fmt.Fprintf(sum, "%q %d %s", name, len(files[name]), files[name])
+	}
+	digest := "sha256:" + hex.EncodeToString(sum.Sum(nil))
+	write := func(w io.Writer) error {
+		if len(names) == 1 && (strings.HasSuffix(names[0], ".tar.gz") || strings.HasSuffix(names[0], ".tgz")) {
+			_, err := w.Write(files[names[0]])
+			return err
+		}
+		return job.WriteArchive(w, func(add func(job.Entry, io.Reader) error) (err error) {
+			for _, name := range names {
+				entry := job.Entry{Path: name, Size: int64(len(files[name])), Executable: bytes.HasPrefix(files[name], []byte("#!"))}
+				err = errors.Join(err, add(entry, bytes.NewReader(files[name])))
+			}
+			return err
+		})
+	}
+	tree, err := f.cache.load(digest, func() (*Tree, error) { return newTree(digest, write) })
+	return tree, explain(what, err)
+}

@@ -1,0 +1,137 @@
+package source
+
+import (
+	"bytes"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// A reach is what a file may lead the engine to read outside the file's own folder.
+type reach struct {
+	// paths are relative, to the file's folder or to the root module's, and each has a ".." in it.
+	paths []string
+	// unsure says that it reads a path that cannot be worked out, so anything may matter.
+	unsure bool
+}
+
+var (
+	pathLike = regexp.MustCompile(`[\pL\pN_.@+~/-]+`)
+	// readsFile matches the engine's functions that take a path first.
+	readsFile = regexp.MustCompile(`^(core::)?(file[a-z0-9]*|templatefile)$`)
+	// computedRead matches, in JSON configuration and in templates, such a call whose path does not start as a literal.
+	computedRead = regexp.MustCompile(`[$%]\{[^}]*\b(file[a-z0-9]*|templatefile|dirname)\(\s*[^\s"\\]`)
+)
+
+func reachOf(name string, content []byte) reach {
+	var r reach
+	switch extension := path.Ext(name); {
+	case extension == ".md" || bytes.IndexByte(content, 0) >= 0:
+	case extension == ".tf" || extension == ".tofu" || extension == ".tfvars":
+		r.scanHCL(content)
+	default:
+		r.scanText(string(content), false)
+		r.unsure = computedRead.Match(content)
+	}
+	slices.Sort(r.paths)
+	r.paths = slices.Compact(r.paths)
+	return r
+}
+
+// scanText finds the paths that climb. continues says that something computed follows the text.
+func (r *reach) scanText(text string, continues bool) {
+	if !strings.Contains(text, "..") {
+		return
+	}
+	for _, span := range pathLike.FindAllStringIndex(text, -1) {
+		word, rest := text[span[0]:span[1]], text[span[1]:]
+		if !slices.Contains(strings.Split(word, "/"), "..") {
+			continue
+		}
+		r.paths = append(r.paths, strings.Clone(strings.TrimLeft(word, "/")))
+		// A name that goes on in a variable, a format verb or a glob may be any in its folder.
+		if (rest == "" && continues) || (rest != "" && strings.ContainsRune("$%*?[{", rune(rest[0]))) {
+			r.paths = append(r.paths, strings.Clone(strings.TrimLeft(word[:strings.LastIndex(word, "/")+1], "/")))
+		}
+	}
+}
+
+func (r *reach) scanHCL(content []byte) {
+	file, diagnostics := hclsyntax.ParseConfig(content, "", hcl.InitialPos)
+	body, parsed := file.Body.(*hclsyntax.Body)
+	if r.unsure = diagnostics.HasErrors() || !parsed; r.unsure {
+		return
+	}
+	_ = hclsyntax.VisitAll(body, func(node hclsyntax.Node) hcl.Diagnostics {
+		switch node := node.(type) {
+		case *hclsyntax.TemplateExpr:
+			r.scanTemplate(node)
+		case *hclsyntax.FunctionCallExpr:
+			if len(node.Args) > 0 && (readsFile.MatchString(node.Name) && !isAnchored(node.Args[0]) || node.Name == "dirname" && usesPath(node)) {
+				r.unsure = true
+			}
+		}
+		return nil
+	})
+}
+
+func (r *reach) scanTemplate(template *hclsyntax.TemplateExpr) {
+	for i, part := range template.Parts {
+		text, isText := literalText(part)
+		if !isText {
+			continue
+		}
+		continues := i < len(template.Parts)-1
+		r.scanText(text, continues)
+		whole := strings.TrimLeft(text, "/") // A path may hold spaces and signs too.
+		if strings.HasPrefix(whole, "../") && !strings.Contains(whole, "\n") {
+			if continues {
+				whole = whole[:strings.LastIndex(whole, "/")]
+			}
+			r.paths = append(r.paths, whole)
+		}
+		// A bare ".." is there to be joined with something.
+		r.unsure = r.unsure || (len(template.Parts) == 1 && strings.Trim(text, "/") == "..")
+	}
+}
+
+func literalText(expression hclsyntax.Expression) (string, bool) {
+	literal, ok := expression.(*hclsyntax.LiteralValueExpr)
+	if !ok || literal.Val.Type() != cty.String || literal.Val.IsNull() {
+		return "", false
+	}
+	return literal.Val.AsString(), true
+}
+
+// isAnchored reports whether a path expression starts from a known folder, and names at least a folder below it
+// before anything is computed.
+func isAnchored(expression hclsyntax.Expression) bool {
+	switch expression := expression.(type) {
+	case *hclsyntax.TemplateWrapExpr:
+		return isAnchored(expression.Wrapped)
+	case *hclsyntax.ScopeTraversalExpr:
+		return expression.Traversal.RootName() == "path"
+	case *hclsyntax.FunctionCallExpr:
+		return (expression.Name == "abspath" || expression.Name == "pathexpand") && len(expression.Args) == 1 && isAnchored(expression.Args[0])
+	case *hclsyntax.TemplateExpr:
+		parts := expression.Parts
+		if len(parts) > 1 && isAnchored(parts[0]) {
+			parts = parts[1:]
+		}
+		if len(parts) == 0 {
+			return true
+		}
+		text, isText := literalText(parts[0])
+		return isText && (len(parts) == 1 || strings.Trim(text, "/") != "")
+	}
+	return false
+}
+
+func usesPath(expression hclsyntax.Expression) bool {
+	return slices.ContainsFunc(expression.Variables(), func(t hcl.Traversal) bool { return t.RootName() == "path" || t.RootName() == "local" })
+}

@@ -1,0 +1,108 @@
+package source
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+)
+
+// A Stack says where a root module starts to read.
+type Stack struct {
+	Folder string
+	// Paths are further files, folders and globs, relative to the root of the source.
+	Paths []string
+	// Values are its variables, which may hold paths.
+	Values []string
+}
+
+type readSet struct {
+	tree   *Tree
+	root   string
+	seen   map[string]bool
+	files  map[string]file
+	unsure bool
+}
+
+// Readable returns a digest of all that a stack can read. When that cannot be worked out, it covers the whole tree.
+func (t *Tree) Readable(stack Stack) string {
+	set := &readSet{tree: t, seen: map[string]bool{}, files: map[string]file{}}
+	set.root, _ = t.links.Resolve(stack.Folder, nil)
+	set.add(stack.Folder)
+	for _, pattern := range stack.Paths {
+		set.addPattern(pattern)
+	}
+	var given reach
+	for _, value := range stack.Values {
+		given.scanText(value, false)
+	}
+	set.follow(given, set.root)
+	if set.unsure {
+		set.add(".")
+	}
+	sum := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(set.files)) {
+		f := set.files[name]
+		sum.Write([]byte(name + "\x00"))
+		sum.Write(f.sum[:])
+	}
+	return hex.EncodeToString(sum.Sum(nil))
+}
+
+// add includes a file or folder, and all that it leads to.
+func (s *readSet) add(name string) {
+	resolved, inside := s.tree.links.Resolve(name, func(link string) { s.files[link] = s.tree.below(link)[0] })
+	if !inside || s.seen[resolved] {
+		return
+	}
+	s.seen[resolved] = true
+	for _, f := range s.tree.below(resolved) {
+		if _, done := s.files[f.path]; done || f.manifest {
+			continue
+		}
+		s.files[f.path] = f
+		if _, isLink := s.tree.links[f.path]; isLink {
+			s.addLinked(f.path)
+		}
+		s.follow(f.reach, path.Dir(f.path))
+	}
+}
+
+// addLinked includes a link's target. The engine reads a linked file as if it lay beside the link.
+func (s *readSet) addLinked(link string) {
+	s.add(link)
+	if target, _ := s.tree.links.Resolve(link, nil); s.tree.HasFile(link) {
+		s.follow(s.tree.below(target)[0].reach, path.Dir(link))
+	}
+}
+
+// follow tries each path from both folders that it may be relative to. A wrong guess rarely exists.
+func (s *readSet) follow(r reach, folder string) {
+	s.unsure = s.unsure || r.unsure
+	for _, relative := range r.paths {
+		for _, base := range []string{folder, s.root} {
+			s.add(base + "/" + relative)
+			s.add(path.Join(base, relative)) // The engine cleans module paths before it follows links.
+		}
+	}
+}
+
+// addPattern includes what matches a glob, in which ** stands for the rest of the path.
+func (s *readSet) addPattern(pattern string) {
+	if before, _, found := strings.Cut(pattern, "**"); found {
+		pattern = path.Dir(before + "x")
+	}
+	s.add(pattern)
+	if !strings.ContainsAny(pattern, "*?[") {
+		return
+	}
+	for _, f := range s.tree.files {
+		for name := f.path; name != "."; name = path.Dir(name) {
+			if matched, _ := path.Match(pattern, name); matched {
+				s.add(name)
+			}
+		}
+	}
+}

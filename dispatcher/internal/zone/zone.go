@@ -1,0 +1,81 @@
+// Package zone opens the buckets and keyrings of trust zones, and says which zone a namespace is in.
+package zone
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
+	"github.com/terrajob/terrajob/store"
+)
+
+const (
+	// maxOffered bounds the providers in an order.
+	maxOffered = 64
+	// providerListLife is how long a list of cached providers is used before the bucket is asked again.
+	providerListLife = 10 * time.Minute
+)
+
+// Settings describes a zone.
+type Settings struct {
+	Name              string
+	Config            store.Config
+	CredentialsSecret string
+	Recovery          []string
+	Retention         store.Retention
+	Policy            v1alpha1.Policy
+	Teardown          string
+}
+
+// A Zone is a checked bucket with one version of its keyring.
+type Zone struct {
+	Settings
+	Store *store.Store
+
+	mu        sync.Mutex
+	providers map[string]providerList
+	adding    sync.Map // of namespace to *sync.Mutex
+}
+
+type providerList struct {
+	read    time.Time
+	entries []store.CachedProvider
+}
+
+// Providers lists the newest providers in a namespace's cache.
+func (z *Zone) Providers(ctx context.Context, namespace string) ([]store.CachedProvider, error) {
+	z.mu.Lock()
+	list := z.providers[namespace]
+	z.mu.Unlock()
+	if time.Since(list.read) < providerListLife {
+		return list.entries, nil
+	}
+	entries, err := z.Store.Providers(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	entries = entries[:min(len(entries), maxOffered)]
+	z.mu.Lock()
+	defer z.mu.Unlock()
+	if z.providers == nil {
+		z.providers = map[string]providerList{}
+	}
+	z.providers[namespace] = providerList{time.Now(), entries}
+	return entries, nil
+}
+
+// LockProviders lets one reconcile at a time add to a namespace's cache.
+func (z *Zone) LockProviders(namespace string) (unlock func()) {
+	stored, _ := z.adding.LoadOrStore(namespace, &sync.Mutex{})
+	mu, _ := stored.(*sync.Mutex)
+	mu.Lock()
+	return mu.Unlock
+}
+
+// ForgetProviders is for when a namespace's cache has changed.
+func (z *Zone) ForgetProviders(namespace string) {
+	z.mu.Lock()
+	defer z.mu.Unlock()
+	delete(z.providers, namespace)
+}
