@@ -24,7 +24,7 @@ type Terraform struct {
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	Spec TerraformSpec `json:"spec"`
-	// +kubebuilder:default={observedGeneration: -1}
+	// +kubebuilder:default={"observedGeneration":-1}
 	Status TerraformStatus `json:"status,omitzero,omitempty"`
 }
 
@@ -78,7 +78,6 @@ const GateDrift Gate = "drift"
 // TerraformSpec says what to run, with what, and when.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.requireApprovalFor) || !has(self.approvePlan) || self.approvePlan != 'disable'",message="requireApprovalFor has no effect with approvePlan: disable"
-// +kubebuilder:validation:XValidation:rule="!has(self.readInputsFromSecrets) || has(self.values)",message="readInputsFromSecrets feeds the templates in values, which is not set"
 type TerraformSpec struct {
 	// The source that holds the module.
 	SourceRef SourceReference `json:"sourceRef"`

@@ -122,20 +122,13 @@ func (r *Registry) Select(ctx context.Context, namespace *corev1.Namespace, curr
 func (r *Registry) SettingsOf(zone *v1alpha1.TrustZone) Settings {
 	spec, fallback := zone.Spec, r.Default.Retention
 	return Settings{
-		Name: zone.Name, Config: configOf(spec.Store), CredentialsSecret: spec.Store.CredentialsSecretName,
+		Name: zone.Name, Config: spec.Store.Config(), CredentialsSecret: spec.Store.CredentialsSecretName,
 		Recovery: spec.RecoveryRecipients, Policy: spec.Policy, Teardown: spec.TeardownNamespace,
 		Retention: store.Retention{
 			Runs: spec.Retention.Runs.Or(fallback.Runs), Workspaces: spec.Retention.Workspaces.Or(fallback.Workspaces),
 			State: spec.Retention.State.Or(fallback.State), StateVersions: cmp.Or(spec.Retention.StateVersions, fallback.StateVersions),
 			Floor: fallback.Floor,
 		},
-	}
-}
-
-func configOf(spec v1alpha1.StoreSpec) store.Config {
-	return store.Config{
-		Endpoint: spec.Endpoint, JobEndpoint: spec.JobEndpoint, PublicEndpoint: spec.PublicEndpoint, Region: spec.Region, Bucket: spec.Bucket,
-		Prefix: spec.Prefix, Credentials: spec.Credentials, Encryption: spec.Encryption, KMSKeyID: spec.KMSKeyID, CA: []byte(spec.CA),
 	}
 }
 

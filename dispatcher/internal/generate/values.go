@@ -1,0 +1,81 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	yamlv3 "go.yaml.in/yaml/v3"
+)
+
+// A value is a key of values.yaml. One with a comment is a setting, and one without is a group of them.
+type value struct {
+	name, comment string
+	node          *yamlv3.Node
+	members       []value
+}
+
+type valueSchema struct {
+	Description string                 `json:"description,omitempty"`
+	Type        string                 `json:"type"`
+	Enum        []string               `json:"enum,omitempty"`
+	Minimum     *int                   `json:"minimum,omitempty"`
+	Properties  map[string]valueSchema `json:"properties,omitempty"`
+	Additional  *bool                  `json:"additionalProperties,omitempty"`
+}
+
+func readValues(file string) (value, error) {
+	text, err := os.ReadFile(file)
+	var document yamlv3.Node
+	if err := errors.Join(err, yamlv3.Unmarshal(text, &document)); err != nil {
+		return value{}, err
+	}
+	return valueOf("", "", document.Content[0]), nil
+}
+
+func valueOf(name, comment string, node *yamlv3.Node) value {
+	v := value{name: name, comment: strings.TrimPrefix(strings.ReplaceAll(comment, "\n#", ""), "# "), node: node}
+	for i := 0; comment == "" && i+1 < len(node.Content); i += 2 {
+		v.members = append(v.members, valueOf(node.Content[i].Value, node.Content[i].HeadComment, node.Content[i+1]))
+	}
+	return v
+}
+
+func (v value) schema() valueSchema {
+	types := map[string]string{"!!map": "object", "!!seq": "array", "!!str": "string", "!!int": "integer", "!!bool": "boolean"}
+	schema := valueSchema{Description: v.comment, Type: types[v.node.Tag]}
+	if _, choices, found := strings.Cut(v.comment, "One of: "); found {
+		schema.Enum = strings.Split(strings.ReplaceAll(strings.TrimSuffix(choices, "."), `""`, ""), ", ")
+	}
+	if schema.Type == "integer" {
+		schema.Minimum = new(0)
+	}
+	if v.members != nil {
+		schema.Properties, schema.Additional = map[string]valueSchema{}, new(false)
+	}
+	if v.name == "" {
+		schema.Properties["global"] = valueSchema{Type: "object"} // Helm adds it to a subchart.
+	}
+	for _, member := range v.members {
+		schema.Properties[member.name] = member.schema()
+	}
+	return schema
+}
+
+func chartPage(values value) []byte {
+	out := page("Chart values", "The chart is `manifests/chart`. A cluster has one release. A value that is not listed here is refused.")
+	out.WriteString("\n| Value | Default | Meaning |\n|---|---|---|\n")
+	var write func(prefix string, v value)
+	write = func(prefix string, v value) {
+		for _, member := range v.members {
+			if write(prefix+member.name+".", member); member.members == nil {
+				member.node.Style = yamlv3.FlowStyle
+				text, _ := yamlv3.Marshal(member.node) // It was parsed from YAML.
+				fmt.Fprintf(out, "| `%s%s` | %s | %s |\n", prefix, member.name, code(strings.TrimSpace(string(text))), cell(member.comment))
+			}
+		}
+	}
+	write("", values)
+	return out.Bytes()
+}

@@ -1,0 +1,276 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: trustzones.terrajob.dev
+spec:
+  group: terrajob.dev
+  names:
+    categories:
+    - terrajob
+    kind: TrustZone
+    listKind: TrustZoneList
+    plural: trustzones
+    singular: trustzone
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.store.bucket
+      name: Bucket
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          TrustZone is a bucket, a keyring, and the namespaces that use them. A namespace that no zone selects is in the
+          default zone, which the dispatcher's flags describe.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: TrustZoneSpec describes a zone. Its keyring is the Secret
+              terrajob-keyring-NAME in the dispatcher's namespace.
+            properties:
+              namespaceSelector:
+                description: The namespaces whose objects are in the zone.
+                properties:
+                  matchExpressions:
+                    items:
+                      properties:
+                        key:
+                          type: string
+                        operator:
+                          type: string
+                        values:
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              policy:
+                description: What the zone's objects may do.
+                properties:
+                  allowedImages:
+                    description: |-
+                      The images that objects may name, for the Job and its init containers. A final * matches any ending. Unset
+                      allows all; the default images are always allowed.
+                    items:
+                      type: string
+                    type: array
+                  allowedServiceAccounts:
+                    description: The service accounts that objects may name, with
+                      a final * as above. Unset allows all.
+                    items:
+                      type: string
+                    type: array
+                  approvalByRequestOnly:
+                    description: |-
+                      Plans are applied only by an approve request, destroys on deletion too. Objects with approvePlan set to auto or
+                      a plan id stall.
+                    type: boolean
+                type: object
+              recoveryRecipients:
+                description: age public keys, kept offline, to which everything is
+                  encrypted as well, the keyring too.
+                items:
+                  pattern: ^age1[a-z0-9]{58}$
+                  type: string
+                type: array
+              retention:
+                description: How long history is kept. What is unset is as in the
+                  default zone.
+                properties:
+                  runs:
+                    description: How long the logs and plans of runs are kept.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
+                    type: string
+                  state:
+                    description: How long a version of state is kept after it was
+                      replaced.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
+                    type: string
+                  stateVersions:
+                    description: How many versions of state are kept whatever their
+                      age.
+                    minimum: 1
+                    type: integer
+                  workspaces:
+                    description: How long Workspace BLOBs are kept.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
+                    type: string
+                type: object
+              store:
+                description: The bucket.
+                properties:
+                  bucket:
+                    description: The bucket's name.
+                    minLength: 3
+                    type: string
+                  ca:
+                    description: PEM certificates to trust for the store.
+                    type: string
+                  credentials:
+                    default: static
+                    description: Where credentials come from.
+                    enum:
+                    - static
+                    - workload-identity
+                    - instance-metadata
+                    type: string
+                  credentialsSecretName:
+                    description: A Secret in the dispatcher's namespace with AWS_ACCESS_KEY_ID
+                      and AWS_SECRET_ACCESS_KEY.
+                    type: string
+                  encryption:
+                    description: The server-side encryption to ask for.
+                    enum:
+                    - AES256
+                    - aws:kms
+                    type: string
+                  endpoint:
+                    default: https://s3.amazonaws.com
+                    description: The URL of the S3 service.
+                    type: string
+                  jobEndpoint:
+                    description: The URL by which Jobs reach it, if that differs.
+                    type: string
+                  kmsKeyID:
+                    description: The key for aws:kms, if not the bucket's default.
+                    type: string
+                  prefix:
+                    default: terrajob
+                    description: The folder in the bucket that holds everything.
+                    type: string
+                  publicEndpoint:
+                    description: The URL by which people reach it, if that differs.
+                    type: string
+                  region:
+                    default: us-east-1
+                    description: The bucket's region.
+                    type: string
+                required:
+                - bucket
+                type: object
+                x-kubernetes-validations:
+                - message: static credentials, and only they, need credentialsSecretName
+                  rule: (self.credentials == 'static') == has(self.credentialsSecretName)
+              teardownNamespace:
+                description: Where the zone's destroys run when their own namespace
+                  is being deleted. Unset, such objects stall.
+                type: string
+              withoutRecovery:
+                description: Go without a recovery recipient.
+                type: boolean
+            required:
+            - namespaceSelector
+            - store
+            type: object
+            x-kubernetes-validations:
+            - message: 'set recoveryRecipients, or else withoutRecovery: true to accept
+                that losing the keyring loses state'
+              rule: (has(self.recoveryRecipients) && size(self.recoveryRecipients)
+                > 0) != (has(self.withoutRecovery) && self.withoutRecovery)
+          status:
+            description: CheckedStatus is the outcome of the dispatcher's last real
+              check of a zone or cluster.
+            properties:
+              conditions:
+                description: Ready.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              objects:
+                description: How many Terraform objects use it. It cannot be deleted
+                  while any does.
+                type: integer
+              observedGeneration:
+                description: The generation that was checked.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: a zone's name has at most 63 characters, and default is taken
+          rule: self.metadata.name != 'default' && size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,44 @@
+{{- define "terrajob.labels" -}}
+app.kubernetes.io/name: terrajob
+app.kubernetes.io/part-of: terrajob
+{{- end }}
+
+{{- define "terrajob.selector" -}}
+app.kubernetes.io/name: terrajob
+app.kubernetes.io/component: dispatcher
+{{- end }}
+
+{{/* The arguments of the dispatcher, as a YAML list. Empty values are left out. */}}
+{{- define "terrajob.args" -}}
+{{- $v := .Values }}
+{{- if eq (empty $v.recovery.recipients) (not $v.recovery.optOut) }}
+{{- fail "Losing the keyring loses managed state. Set recovery.recipients to an age public key that you keep offline (age-keygen makes one), or else set recovery.optOut=true." }}
+{{- end }}
+{{- $env := deepCopy $v.jobs.env }}
+{{- with $v.proxy.url }}
+{{- $env = merge $env (dict "HTTP_PROXY" . "HTTPS_PROXY" . "NO_PROXY" $v.proxy.noProxy) }}
+{{- end }}
+{{- $defaults := merge (dict "env" $env) (pick $v.jobs "imagePullSecrets" "resources" "nodeSelector" "tolerations") }}
+{{- $flags := dict
+  "store-endpoint" $v.store.endpoint "store-job-endpoint" $v.store.jobEndpoint "store-public-endpoint" $v.store.publicEndpoint
+  "store-region" $v.store.region "store-bucket" (required "Set store.bucket to the name of an existing bucket." $v.store.bucket)
+  "store-credentials" $v.store.credentials
+  "store-credentials-secret" (ternary $v.store.credentialsSecretName "" (eq $v.store.credentials "static"))
+  "store-encryption" $v.store.encryption "store-kms-key-id" $v.store.kmsKeyID
+  "store-ca-file" (ternary "" "/etc/terrajob/ca.crt" (empty $v.store.ca))
+  "recovery-recipient" (join "," $v.recovery.recipients) "without-recovery" $v.recovery.optOut
+  "retain-runs" $v.retention.runs "retain-workspaces" $v.retention.workspaces "retain-state" $v.retention.state
+  "retain-state-versions" (toString (int $v.retention.stateVersions)) "sweep-interval" $v.retention.sweepInterval
+  "job-image" (default $v.image $v.jobs.image) "job-terraform-image" $v.jobs.terraformImage "job-defaults" (toJson $defaults)
+  "max-concurrent-runs" (toString (int $v.runs.maxConcurrent))
+  "max-concurrent-runs-per-namespace" (toString (int $v.runs.maxConcurrentPerNamespace))
+  "start-timeout" $v.runs.startTimeout "url-lifetime" $v.runs.urlLifetime
+  "teardown-namespace" $v.teardownNamespace "allow-shell" $v.allowShell "events-address" $v.eventsAddress }}
+{{- range $name, $value := $flags }}
+{{- if $value }}
+- {{ printf "--%s=%v" $name $value | quote }}
+{{- end }}
+{{- end }}
+- {{ printf "--store-prefix=%s" $v.store.prefix | quote }}
+- {{ printf "--artifact-host=%s" (join "," $v.artifactHosts) | quote }}
+{{- end }}

@@ -1,0 +1,127 @@
+# The image of the dispatcher. `make image` builds one; none is published.
+image: ""
+# Secrets for pulling the dispatcher's image.
+imagePullSecrets: []
+
+store:
+  # The URL of the S3 service.
+  endpoint: https://s3.amazonaws.com
+  # The URL by which Jobs reach it, if that differs.
+  jobEndpoint: ""
+  # The URL by which people's CLIs reach it, if that differs.
+  publicEndpoint: ""
+  # The bucket's region.
+  region: us-east-1
+  # The bucket, which must exist. Required.
+  bucket: ""
+  # The folder in the bucket that holds everything.
+  prefix: terrajob
+  # Where credentials come from. One of: static, workload-identity, instance-metadata.
+  credentials: static
+  # For static credentials, a Secret in the release's namespace with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+  credentialsSecretName: terrajob-store
+  # The server-side encryption to ask for. One of: "", AES256, aws:kms.
+  encryption: ""
+  # The key for aws:kms, if not the bucket's default.
+  kmsKeyID: ""
+  # PEM certificates of a private CA that the store's certificate chains to.
+  ca: ""
+
+recovery:
+  # age public keys, kept offline, to which everything is encrypted as well, the keyring too.
+  recipients: []
+  # Go without a recipient, and accept that losing the keyring loses managed state.
+  optOut: false
+
+retention:
+  # How long the logs and plans of runs are kept.
+  runs: 2160h
+  # How long Workspace BLOBs that are no longer in use are kept.
+  workspaces: 168h
+  # How long a version of state is kept after it was replaced.
+  state: 2160h
+  # How many versions of state are kept whatever their age.
+  stateVersions: 20
+  # How often retention is applied.
+  sweepInterval: 6h
+
+jobs:
+  # The image of Jobs for the engine opentofu. The default is `image`. A change of it makes every object plan.
+  image: ""
+  # The image of Jobs for the engine terraform. `make image ENGINE=terraform` builds one.
+  terraformImage: ""
+  # Secrets for pulling those images. They must exist in the namespace of each Job.
+  imagePullSecrets: []
+  # Plain environment variables for every Job.
+  env: {}
+  # Requests and limits for Jobs whose object sets none.
+  resources: {}
+  # A node selector for every Job.
+  nodeSelector: {}
+  # Tolerations for every Job.
+  tolerations: []
+
+runs:
+  # The most runs at a time. 0 is no limit.
+  maxConcurrent: 10
+  # The most runs at a time in one namespace. 0 is no limit.
+  maxConcurrentPerNamespace: 0
+  # How long an unschedulable or unmountable pod is waited for.
+  startTimeout: 2m
+  # How long a presigned URL outlives a run's grace period.
+  urlLifetime: 1h
+
+# An existing namespace, closed to tenants, where destroys run when their own namespace is being deleted.
+teardownNamespace: ""
+# Grant `terrajob shell` requests.
+allowShell: false
+# The hosts that Flux artifacts may be fetched from, each a host, host:port or *.domain.
+artifactHosts:
+  - source-controller.flux-system.svc.cluster.local
+  - source-watcher.flux-system.svc.cluster.local
+# The URL of Flux's notification-controller, to which events are posted as well.
+eventsAddress: ""
+
+proxy:
+  # A proxy for the dispatcher and the Jobs. It is in their manifests, so it must hold no password.
+  url: ""
+  # The hosts that are reached without it.
+  noProxy: localhost,127.0.0.1,.svc,.cluster.local
+
+# Replicas of the dispatcher. One works, and the others stand by.
+replicas: 1
+# Add a PodDisruptionBudget that lets one replica go at a time.
+podDisruptionBudget: false
+serviceAccount:
+  # Annotations for the dispatcher's service account, as for workload identity.
+  annotations: {}
+# Labels for the dispatcher's pods.
+podLabels: {}
+# Annotations for the dispatcher's pods.
+podAnnotations: {}
+# The dispatcher's requests and limits.
+resources: {requests: {cpu: 50m, memory: 128Mi}, limits: {memory: 1Gi}}
+# The dispatcher's node selector.
+nodeSelector: {}
+# The dispatcher's tolerations.
+tolerations: []
+# The dispatcher's priority class.
+priorityClassName: ""
+
+networkPolicy:
+  # Let only metrics and probes reach the dispatcher, and nothing reach Jobs.
+  enabled: true
+  # The namespaces whose Jobs get a policy, beside the teardown namespace. They must exist.
+  jobNamespaces: []
+  # Keep those Jobs from the node's metadata service. This policy allows all other egress.
+  blockMetadata: false
+
+monitoring:
+  # Add a PodMonitor, for the Prometheus Operator.
+  podMonitor: false
+  # Add a PrometheusRule with the alerts.
+  prometheusRule: false
+  # Add a ConfigMap with the dashboard, for Grafana's sidecar.
+  dashboard: false
+  # Labels for those three.
+  labels: {}

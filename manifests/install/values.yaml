@@ -1,0 +1,5 @@
+image: CHANGE-ME
+store:
+  bucket: CHANGE-ME
+recovery:
+  recipients: [CHANGE-ME]
