@@ -1,0 +1,199 @@
+package migrate
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
+	yaml "go.yaml.in/yaml/v3"
+
+	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
+)
+
+// whyDropped explains the fields that terrajob does not have. Any other unknown field gets a general note.
+var whyDropped = map[string]string{
+	"spec.retryStrategy":                "backoff is always exponential",
+	"spec.tfstate.forceUnlock":          `use "terrajob unlock"`,
+	"spec.tfstate.lockIdentifier":       `use "terrajob unlock"`,
+	"spec.breakTheGlass":                `use "terrajob shell"`,
+	"spec.alwaysCleanupRunnerPod":       "the last few Jobs are kept for their logs",
+	"spec.refreshBeforeApply":           "every plan refreshes, and what is applied is the plan",
+	"spec.sourceRef.apiVersion":         "the kind says enough",
+	"spec.cliConfigSecretRef.namespace": "the Secret must be in the object's own namespace",
+	"spec.backendConfig.configPath":     "if the state is in another cluster, copy its Secret into this namespace",
+}
+
+// A migration changes one object in place.
+type migration struct {
+	name         string
+	object, spec *yaml.Node
+	notes        []string
+}
+
+func (m *migration) note(path, format string, args ...any) {
+	m.notes = append(m.notes, fmt.Sprintf("%s: %s: %s.", m.name, path, fmt.Sprintf(format, args...)))
+}
+
+func migrateObject(object *yaml.Node) []string {
+	m := &migration{object: object, spec: child(object, "spec")}
+	m.name = strings.TrimPrefix(text(object, "metadata", "namespace")+"/"+text(object, "metadata", "name"), "/")
+	set(object, "apiVersion", scalar(v1alpha1.GroupVersion.String()))
+	for _, step := range []func(){m.metadata, m.approval, m.backend, m.references, m.defaults} {
+		step()
+	}
+	m.prune("spec", m.spec, reflect.TypeFor[v1alpha1.TerraformSpec]())
+	return m.notes
+}
+
+// metadata drops what belongs to the old object's life in a cluster. Its finalizers would never be removed.
+func (m *migration) metadata() {
+	metadata := field(m.object, "metadata")
+	var dropped []string
+	for key := range strings.FieldsSeq("uid resourceVersion generation creationTimestamp deletionTimestamp deletionGracePeriodSeconds managedFields selfLink finalizers ownerReferences") {
+		if remove(metadata, key) {
+			dropped = append(dropped, key)
+		}
+	}
+	if remove(field(metadata, "annotations"), "kubectl.kubernetes.io/last-applied-configuration") {
+		dropped = append(dropped, "kubectl's annotation")
+	}
+	if remove(m.object, "status") {
+		dropped = append(dropped, "status")
+	}
+	if len(dropped) > 0 {
+		m.note("metadata", "dropped %s, which belong to the old object", strings.Join(dropped, ", "))
+	}
+}
+
+func (m *migration) approval() {
+	if isTrue(m.spec, "force") {
+		set(m.spec, "approvePlan", scalar(v1alpha1.ApproveAuto))
+		m.note("spec.force", "changed to approvePlan: auto")
+		if remove(m.spec, "planOnly") {
+			m.note("spec.planOnly", "dropped, since force overrode it")
+		}
+		remove(m.spec, "force")
+	}
+	if id := text(m.spec, "approvePlan"); id != "" && id != v1alpha1.ApproveAuto && id != v1alpha1.ApproveDisable {
+		remove(m.spec, "approvePlan")
+		m.note("spec.approvePlan", "dropped %q, which names a plan of tofu-controller; plans now wait for approval", id)
+	}
+}
+
+// backend follows tofu-controller, which overrides a module's backend unless that is disabled or customised.
+func (m *migration) backend() {
+	config := field(m.spec, "backendConfig")
+	suffix, elsewhere := text(config, "secretSuffix"), text(config, "configPath") != ""
+	switch disabled := isTrue(config, "disable"); {
+	case field(m.spec, "cloud") != nil:
+		m.cloud()
+	case text(config, "customConfiguration") != "" && !disabled:
+	case disabled:
+		remove(m.spec, "backendConfig")
+		m.note("spec.backendConfig", "dropped; a module's own backend is kept by default")
+	default:
+		set(child(m.spec, "backendConfig"), "managed", &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!bool", Value: "true"})
+		m.note("spec.backendConfig.managed", "set, so that state is imported from tofu-controller's Secret and any backend in the module is still overridden")
+		if remove(m.spec, "backendConfigsFrom") {
+			m.note("spec.backendConfigsFrom", "dropped; managed state has no settings")
+		}
+		if name := text(m.object, "metadata", "name"); elsewhere || (suffix != "" && suffix != name) {
+			set(child(child(m.object, "metadata"), "annotations"), v1alpha1.AnnotationStateSuffix, scalar(cmp.Or(suffix, name)))
+			remove(config, "secretSuffix")
+			m.note("spec.backendConfig.secretSuffix", "moved to the annotation %s", v1alpha1.AnnotationStateSuffix)
+		}
+	}
+}
+
+func (m *migration) cloud() {
+	cloud, file := field(m.spec, "cloud"), hclwrite.NewEmptyFile()
+	block := file.Body().AppendNewBlock("cloud", nil).Body()
+	for _, key := range []string{"organization", "hostname"} {
+		if value := text(cloud, key); value != "" {
+			block.SetAttributeValue(key, cty.StringVal(value))
+		}
+	}
+	workspaces := block.AppendNewBlock("workspaces", nil).Body()
+	if name := text(cloud, "workspaces", "name"); name != "" {
+		workspaces.SetAttributeValue("name", cty.StringVal(name))
+	}
+	var tags []cty.Value
+	for _, tag := range items(cloud, "workspaces", "tags") {
+		tags = append(tags, cty.StringVal(tag.Value))
+	}
+	if len(tags) > 0 {
+		workspaces.SetAttributeValue("tags", cty.ListVal(tags))
+	}
+	set(child(m.spec, "backendConfig"), "customConfiguration", scalar(string(file.Bytes())))
+	m.note("spec.cloud", "changed to backendConfig.customConfiguration")
+	if text(cloud, "token") != "" {
+		variable := "TF_TOKEN_" + strings.NewReplacer(".", "_", "-", "__").Replace(cmp.Or(text(cloud, "hostname"), "app.terraform.io"))
+		m.note("spec.cloud.token", "dropped; put it in a Secret, and give that as %s in spec.runnerPodTemplate.spec.env", variable)
+	}
+	remove(m.spec, "cloud")
+}
+
+func (m *migration) references() {
+	own := text(m.object, "metadata", "namespace")
+	if namespace := text(m.spec, "sourceRef", "namespace"); namespace != "" && namespace != own {
+		m.note("spec.sourceRef.namespace", "kept; from another namespace it needs a ReferenceGrant in %s", namespace)
+	}
+	for _, dependency := range items(m.spec, "dependsOn") {
+		if namespace := text(dependency, "namespace"); namespace != "" && namespace != own {
+			m.note("spec.dependsOn", "kept; %s needs a ReferenceGrant in %s", text(dependency, "name"), namespace)
+		}
+	}
+	for _, variable := range items(m.spec, "vars") {
+		if name := text(variable, "name"); field(variable, "value") != nil && remove(variable, "valueFrom") {
+			m.note("spec.vars", "dropped the valueFrom of %s, which was never read", name)
+		} else if field(variable, "valueFrom") != nil {
+			m.note("spec.vars", "kept the valueFrom of %s, which was never read and now is", name)
+		}
+	}
+	if image := text(m.spec, "runnerPodTemplate", "spec", "image"); image != "" {
+		remove(field(m.spec, "runnerPodTemplate", "spec"), "image")
+		m.note("spec.runnerPodTemplate.spec.image", "dropped %s; build it again from terrajob's image, and name that", image)
+	}
+}
+
+func (m *migration) defaults() {
+	if field(m.spec, "serviceAccountName") == nil {
+		m.note("spec.serviceAccountName", "no longer defaults to tf-runner; name that if the module uses its identity")
+	}
+	if field(m.spec, "upgradeOnInit") == nil {
+		m.note("spec.upgradeOnInit", "now defaults to false, so the lock file is honoured")
+	}
+	if text(m.spec, "runnerTerminationGracePeriodSeconds") == "30" {
+		remove(m.spec, "runnerTerminationGracePeriodSeconds")
+		m.note("spec.runnerTerminationGracePeriodSeconds", "dropped the old default of 30, in which few applies can stop")
+	}
+	if isTrue(m.spec, "suspend") {
+		m.note("spec.suspend", `kept; start the new object with "terrajob resume"`)
+	}
+}
+
+// prune drops the fields that terrajob's own types lack. Kubernetes' types are the same in both.
+func (m *migration) prune(path string, node *yaml.Node, of reflect.Type) {
+	switch {
+	case of.Kind() == reflect.Pointer:
+		m.prune(path, node, of.Elem())
+	case of.Kind() == reflect.Slice && node.Kind == yaml.SequenceNode:
+		for _, item := range node.Content {
+			m.prune(path+"[]", item, of.Elem())
+		}
+	case of.Kind() == reflect.Struct && node.Kind == yaml.MappingNode && of.PkgPath() == reflect.TypeFor[v1alpha1.Terraform]().PkgPath():
+		for entry := range slices.Chunk(slices.Clone(node.Content), 2) {
+			key, fields := entry[0].Value, reflect.VisibleFields(of)
+			if i := slices.IndexFunc(fields, func(f reflect.StructField) bool { return strings.Split(f.Tag.Get("json"), ",")[0] == key }); i >= 0 {
+				m.prune(path+"."+key, entry[1], fields[i].Type)
+				continue
+			}
+			remove(node, key)
+			m.note(path+"."+key, "dropped; %s", cmp.Or(whyDropped[path+"."+key], "terrajob has no such field"))
+		}
+	}
+}
