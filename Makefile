@@ -1,0 +1,66 @@
+# Every build but the race detector's is without cgo, so that all share one build cache.
+export CGO_ENABLED := 0
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+TAGS := e2e,bench,chaos
+GENERATED := dispatcher/api manifests/chart manifests/install docs/reference go.mod go.sum
+
+.PHONY: help demo up down build image dist test test-unit test-e2e lint generate bench chaos bin/dev
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
+
+demo: bin/dev ## Show terrajob at work on the local cluster, or with CLUSTER=kubeconfig IMAGE=name on yours
+	@bin/dev demo
+
+up: bin/dev ## Start the local cluster with the working tree installed; PROXY=host:port gives it a way out
+	@bin/dev up
+
+down: bin/dev ## Remove the local cluster
+	@bin/dev down
+
+build: ## Build the CLI, the dispatcher and the Job's program into bin
+	go build -ldflags='-s -w' -o bin/ ./cmd/terrajob ./cmd/terrajob-dispatcher ./cmd/terrajob-job
+
+image: bin/dev ## Write an image to bin, or push it as IMAGE=name; ENGINE=terraform builds that variant
+	@bin/dev image
+
+dist: bin/dev ## Build a release into bin/dist; VERSION=1.2.3 names it
+	@bin/dev dist
+
+test: test-unit test-e2e ## Run all tests
+
+test-unit: ## Run the unit tests with the race detector, and the simulation at full size
+	CGO_ENABLED=1 go test -race -short ./...
+	go test -run Simulation ./dispatcher/internal/controller
+
+test-e2e: ## Run the tests that need a cluster; RUN=pattern picks some
+	go test -tags e2e -count=1 -parallel 4 -timeout 30m -run '$(RUN)' -v ./e2e | grep --line-buffered -v '^ *=== '
+
+lint: bin/dev ## Run the linters, and check that generated files are current
+	@bin/dev lint-tools
+	@sum() { find $(GENERATED) -type f | sort | xargs cksum; }; before=$$(sum); $(MAKE) --no-print-directory generate; \
+		diff <(echo "$$before") <(sum) || { echo 'Generated files were out of date, and have been written again.' >&2; exit 1; }
+	go vet -tags $(TAGS) ./...
+	.local/bin/golangci-lint run
+	go test -run ImportRules ./cmd/terrajob-job
+	.local/bin/helm lint --quiet manifests/chart --values manifests/install/values.yaml
+	.local/bin/actionlint .github/workflows/*.yaml
+
+generate: bin/dev ## Write the CRDs, the plain YAML, the values schema and the reference pages
+	@bin/dev lint-tools
+	go tool controller-gen object paths=./dispatcher/api/...
+	go tool controller-gen crd paths=./dispatcher/api/... output:stdout | go run ./dispatcher/internal/generate
+	go run ./cmd/terrajob/internal/reference >docs/reference/cli.md
+	.local/bin/helm template terrajob manifests/chart --namespace terrajob-system --kube-version 1.34.0 \
+		--values manifests/install/values.yaml >manifests/install/terrajob.yaml
+
+bench: ## Measure speed and memory beside their baselines; RUN=pattern picks some
+	go test -tags e2e,bench -count=1 -timeout 90m -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x -v ./e2e
+
+chaos: ## Run 200 applies while things are killed at random; APPLIES and SEED change that
+	go test -tags e2e,chaos -count=1 -timeout 120m -run Chaos -v ./e2e
+
+bin/dev:
+	@echo '==> Building the helper behind make'
+	@go build -o $@ ./e2e/cmd/dev

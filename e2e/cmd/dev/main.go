@@ -1,0 +1,56 @@
+// Command dev is behind the Makefile: it runs the local cluster and the demo, installs tools, and builds images and
+// releases.
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/terrajob/terrajob/e2e/internal/cluster"
+	"github.com/terrajob/terrajob/e2e/internal/image"
+	"github.com/terrajob/terrajob/e2e/internal/tools"
+)
+
+func main() {
+	cluster.BecomeInitIfAsked()
+	commands := map[string]func() error{
+		"up": func() error { _, err := up(); return err }, "down": down, "demo": demo, "image": buildImage, "dist": dist,
+		"lint-tools": func() error { return tools.Install(tools.Clients, tools.Linters) },
+	}
+	if len(os.Args) != 2 || commands[os.Args[1]] == nil {
+		fmt.Fprintln(os.Stderr, "usage: dev", strings.Join(slices.Sorted(maps.Keys(commands)), "|"), `(see "make help")`)
+		os.Exit(2)
+	}
+	if err := commands[os.Args[1]](); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+func buildImage() error {
+	engine, name := cmp.Or(os.Getenv("ENGINE"), "opentofu"), os.Getenv("IMAGE")
+	built, err := (&image.Builder{}).Build(image.Spec{Engine: engine})
+	switch {
+	case err != nil:
+		return err
+	case name != "":
+		tools.Say("Pushing %s", name)
+		return image.Push(name, built)
+	}
+	return writeImage(filepath.Join("bin", "terrajob-"+engine+".tar"), "terrajob-"+engine+":dev", built)
+}
+
+func writeImage(name, tag string, built image.Image) error {
+	tools.Say("Writing %s, tagged %s", name, tag)
+	file, err := os.Create(name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(image.Write(file, map[string]image.Image{tag: built}), file.Close())
+}

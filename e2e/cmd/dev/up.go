@@ -1,0 +1,112 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/terrajob/terrajob/e2e/internal/cluster"
+	"github.com/terrajob/terrajob/e2e/internal/install"
+	"github.com/terrajob/terrajob/e2e/internal/tools"
+)
+
+const kindName = "terrajob"
+
+// up returns the local cluster with the working tree installed, starting it if need be.
+func up() (*install.Release, error) {
+	missing := cluster.Missing()
+	if len(missing) == 0 {
+		return upSealed()
+	}
+	if _, err := tools.Run("docker", "info"); err == nil && len(tools.Missing(tools.Clients)) == 0 {
+		tools.Say("The sealed cluster needs %s, so kind is used", strings.Join(missing, "; "))
+		return upKind()
+	}
+	return nil, fmt.Errorf("the local cluster needs %s. Provide that; or have Docker and micromamba, and kind is used instead; "+
+		"or use a cluster of your own, with \"make demo CLUSTER=path/to/kubeconfig IMAGE=an-image-it-can-pull\"", strings.Join(missing, "; "))
+}
+
+func upSealed() (*install.Release, error) {
+	config := cluster.Config{Folder: tools.Local("cluster"), Proxy: os.Getenv("PROXY")}
+	c, err := cluster.Attach(config.Folder)
+	if err == nil && config.Proxy != "" && config.Proxy != c.Proxy {
+		return nil, errors.New(`the cluster is running without that proxy; run "make down" first`)
+	}
+	if err != nil {
+		tools.Say("Starting the cluster")
+		if c, err = cluster.Up(config); err != nil {
+			return nil, err
+		}
+	}
+	release, err := install.Local(c)
+	if err != nil {
+		return nil, err
+	}
+	kubeconfig, err := os.ReadFile(c.Kubeconfig())
+	if err := errors.Join(err, os.WriteFile(tools.Local("kubeconfig"), kubeconfig, 0o600)); err != nil {
+		return nil, err
+	}
+	tools.Say("The store is at http://%s (user %s, password %s)", c.Store, cluster.StoreUser, cluster.StorePassword)
+	sayReady()
+	return release, nil
+}
+
+func sayReady() {
+	tools.Say("Ready. To use it: export KUBECONFIG=$PWD/.local/kubeconfig PATH=$PWD/bin:$PWD/.local/bin:$PATH")
+}
+
+func kindProgram() (string, error) {
+	if program, err := exec.LookPath("kind"); err == nil {
+		return program, nil
+	}
+	return tools.Path("kind"), tools.Install(tools.Kind)
+}
+
+func upKind() (*install.Release, error) {
+	const tag = "terrajob.test/terrajob:dev"
+	kind, err := kindProgram()
+	if err := errors.Join(err, tools.Install(tools.Clients), os.WriteFile(tools.Local("kind-in-use"), nil, 0o600)); err != nil {
+		return nil, err
+	}
+	kubeconfig := tools.Local("kubeconfig")
+	commands := [][]string{
+		{kind, "create", "cluster", "--name", kindName, "--kubeconfig", kubeconfig, "--wait", "5m"},
+		{"docker", "build", "--tag", tag, tools.Root()},
+		{kind, "load", "docker-image", "--name", kindName, tag},
+	}
+	if clusters, _ := tools.Run(kind, "get", "clusters"); slices.Contains(strings.Fields(clusters), kindName) {
+		commands[0] = []string{kind, "export", "kubeconfig", "--name", kindName, "--kubeconfig", kubeconfig}
+	}
+	for _, line := range commands {
+		if err := show(exec.Command(line[0], line[1:]...)); err != nil {
+			return nil, err
+		}
+	}
+	release, err := install.Existing(kubeconfig, tag, install.MinIOImage)
+	if err == nil { // The tag is the same for every build.
+		_, err = release.Kubectl("", "rollout", "restart", "--namespace", install.Namespace, "deployment/terrajob")
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer sayReady()
+	return release, release.AwaitReady()
+}
+
+func down() error {
+	err := cluster.Down(tools.Local("cluster"))
+	if os.Remove(tools.Local("kind-in-use")) == nil {
+		kind, findErr := kindProgram()
+		err = errors.Join(err, findErr, show(exec.Command(kind, "delete", "cluster", "--name", kindName, "--kubeconfig", tools.Local("kubeconfig"))))
+	}
+	return errors.Join(err, os.RemoveAll(tools.Local("kubeconfig")))
+}
+
+// show runs a command with its output on the terminal.
+func show(command *exec.Cmd) error {
+	command.Stdout, command.Stderr = os.Stdout, os.Stderr
+	return command.Run()
+}

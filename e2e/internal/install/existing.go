@@ -1,0 +1,70 @@
+package install
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/terrajob/terrajob/e2e/internal/cluster"
+	"github.com/terrajob/terrajob/e2e/internal/image"
+	"github.com/terrajob/terrajob/e2e/internal/tools"
+)
+
+// MinIOImage is the store for clusters that can pull images.
+const MinIOImage = "quay.io/minio/minio:RELEASE.2025-01-20T14-49-07Z"
+
+// storePod is a store to try terrajob with. Its data goes with its pod.
+const storePod = `
+apiVersion: v1
+kind: Service
+metadata: {name: %[1]s, namespace: %[2]s}
+spec: {selector: {app: %[1]s}, ports: [{port: 9000}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: %[1]s, namespace: %[2]s, labels: {app: %[1]s}}
+spec:
+  automountServiceAccountToken: false
+  securityContext: {runAsNonRoot: true, runAsUser: 65532, fsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
+  volumes: [{name: data, emptyDir: {}}]
+  containers:
+    - name: minio
+      image: %[3]q
+      command: [sh, -c, "mkdir -p /data/store/%[4]s && exec minio server /data/store"]
+      env: [{name: HOME, value: /data}, {name: MINIO_ROOT_USER, value: %[5]s}, {name: MINIO_ROOT_PASSWORD, value: %[6]s}, {name: MINIO_UPDATE, value: "off"}]
+      readinessProbe: {httpGet: {path: /minio/health/ready, port: 9000}, periodSeconds: 1}
+      volumeMounts: [{name: data, mountPath: /data}]
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+`
+
+// StartStorePod runs MinIO in a pod behind a Service of the same name, with the bucket Bucket.
+func (r *Release) StartStorePod(name, storeImage string) error {
+	err := tools.Await(30*time.Second, func() error { // A new namespace has no service account yet.
+		return r.Apply(fmt.Sprintf(storePod, name, Namespace, storeImage, Bucket, cluster.StoreUser, cluster.StorePassword))
+	})
+	if err == nil {
+		_, err = r.Kubectl("", "wait", "--namespace", Namespace, "pod/"+name, "--for=condition=Ready", "--timeout=5m")
+	}
+	return err
+}
+
+// Existing installs terrajob with a throwaway store in a cluster that is not the local one. An installation that is
+// there already is used as it is, since another bucket would cut it off from its state.
+func Existing(kubeconfig, terrajobImage, storeImage string) (*Release, error) {
+	if err := errors.Join(tools.Install(tools.Clients), image.BuildPrograms()); err != nil {
+		return nil, err
+	}
+	r := &Release{Kubeconfig: kubeconfig, Image: terrajobImage, RecoveryKey: tools.Local("recovery.key")}
+	found, err := r.Kubectl("", "get", "deployments", "--all-namespaces", "--output=name", "--selector=app.kubernetes.io/name=terrajob")
+	if err != nil || found != "" {
+		tools.Say("Using the terrajob that the cluster has")
+		return r, err
+	}
+	tools.Say("Installing terrajob, and a store whose data goes with its pod")
+	for _, step := range []func() error{r.Prepare, func() error { return r.StartStorePod("store", storeImage) }, func() error { return r.Install() }, r.AwaitReady} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}

@@ -1,0 +1,187 @@
+// Package tools installs the pinned programs that development and tests need, on first use.
+package tools
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// A Set is a group of packages that are installed together.
+type Set struct {
+	name          string
+	conda, debian []string
+}
+
+// The sets. conda-forge's are pinned here; Debian's are those of the machine's release.
+var (
+	Clients = Set{name: "clients", conda: []string{"kubernetes-client=1.34.3", "kubernetes-helm=4.2.0"}}
+	Engines = Set{name: "engines", conda: []string{
+		"opentofu=1.11.5", "terraform=1.15.5", "terraform-provider-random=3.9.0", "terraform-provider-tls=4.3.0",
+		"terraform-provider-local=2.9.0", "terraform-provider-archive=2.8.0",
+	}}
+	Node = Set{
+		name:   "node",
+		conda:  []string{"kubernetes-server=1.34.3", "kubernetes-node=1.34.3", "etcd=3.4.16", "coredns=1.8.4", "minio-server=2025.01.20.14.49.07"},
+		debian: []string{"containerd", "runc", "containernetworking-plugins", "iptables", "iproute2", "busybox-static", "util-linux"},
+	}
+	Testing = Set{name: "testing", conda: []string{"flux=2.8.8", "minio-client=2025.08.13.08.35.41"}, debian: []string{"age", "jq", "prometheus"}}
+	Linters = Set{name: "linters", conda: []string{"golangci-lint=2.12.2", "actionlint=1.7.12"}}
+	Kind    = Set{name: "kind", conda: []string{"kubernetes-kind"}}
+	AWS     = Set{name: "aws", conda: []string{"terraform-provider-aws"}}
+)
+
+// Root returns the root of the project.
+func Root() string {
+	folder, _ := os.Getwd()
+	for ; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+		if _, err := os.Stat(filepath.Join(folder, "manifests", "chart")); err == nil {
+			break
+		}
+	}
+	return folder
+}
+
+// Local returns a path in the project's ignored .local folder.
+func Local(elements ...string) string {
+	return filepath.Join(Root(), ".local", filepath.Join(elements...))
+}
+
+// Path returns the place of an installed program.
+func Path(program string) string { return Local("bin", program) }
+
+// Folder is where the set's conda packages are.
+func (s Set) Folder() string { return Local("tools", s.name) }
+
+// Missing lists what keeps the sets from being installed.
+func Missing(sets ...Set) (missing []string) {
+	for _, set := range sets {
+		if !set.hasConda() && installer() == "" {
+			missing = append(missing, "micromamba, mamba or conda on PATH")
+		}
+		if _, err := exec.LookPath("apt-get"); len(set.absentDebian()) > 0 && (err != nil || os.Geteuid() != 0) {
+			missing = append(missing, "the Debian packages "+strings.Join(set.absentDebian(), ", ")+" (or root and apt-get, to install them)")
+		}
+	}
+	slices.Sort(missing)
+	return slices.Compact(missing)
+}
+
+// Install installs what is not there yet, and says so.
+func Install(sets ...Set) error {
+	if missing := Missing(sets...); len(missing) > 0 {
+		return fmt.Errorf("this needs %s", strings.Join(missing, "; "))
+	}
+	for _, set := range sets {
+		if err := errors.Join(set.installDebian(), set.installConda()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func installer() string {
+	for _, name := range []string{"micromamba", "mamba", "conda"} {
+		if program, err := exec.LookPath(name); err == nil {
+			return program
+		}
+	}
+	return ""
+}
+
+func (s Set) hasConda() bool {
+	installed, _ := os.ReadFile(filepath.Join(s.Folder(), "pins"))
+	return string(installed) == strings.Join(s.conda, " ")
+}
+
+func (s Set) installConda() error {
+	if s.hasConda() {
+		return nil
+	}
+	Say("Installing from conda-forge into .local: %s", strings.Join(s.conda, ", "))
+	if err := errors.Join(os.RemoveAll(s.Folder()), os.MkdirAll(Local("bin"), 0o755)); err != nil {
+		return err
+	}
+	if _, err := Run(installer(), append([]string{"create", "--yes", "--quiet", "--prefix", s.Folder(), "--override-channels", "--channel", "conda-forge"}, s.conda...)...); err != nil {
+		return err
+	}
+	programs, err := filepath.Glob(filepath.Join(s.Folder(), "bin", "*"))
+	for _, program := range programs {
+		_ = os.Remove(Path(filepath.Base(program)))
+		err = errors.Join(err, os.Symlink(filepath.Join("..", "tools", s.name, "bin", filepath.Base(program)), Path(filepath.Base(program))))
+	}
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(s.Folder(), "pins"), []byte(strings.Join(s.conda, " ")), 0o644)
+}
+
+// providedBy names a file that shows that a package's work is done, however it got there.
+var providedBy = map[string]string{
+	"containernetworking-plugins": "/usr/lib/cni/bridge", "iproute2": "ip", "busybox-static": "busybox", "util-linux": "nsenter",
+}
+
+func (s Set) absentDebian() []string {
+	return slices.DeleteFunc(slices.Clone(s.debian), func(name string) bool {
+		program := cmp.Or(providedBy[name], name)
+		_, onPath := exec.LookPath(program)
+		_, inSbin := exec.LookPath("/usr/sbin/" + program)
+		return onPath == nil || inSbin == nil
+	})
+}
+
+func (s Set) installDebian() error {
+	absent := s.absentDebian()
+	if len(absent) == 0 {
+		return nil
+	}
+	Say("Installing from Debian: %s", strings.Join(absent, ", "))
+	if err := UpdateDebianLists(); err != nil {
+		return err
+	}
+	_, err := Run("env", append([]string{"DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "--yes", "--quiet", "--no-install-recommends"}, absent...)...)
+	return err
+}
+
+// UpdateDebianLists refreshes apt's lists, once. Without root, the lists that the machine has must do.
+var UpdateDebianLists = sync.OnceValue(func() (err error) {
+	if os.Geteuid() == 0 {
+		_, err = Run("apt-get", "update", "--quiet")
+	}
+	return err
+})
+
+// Say reports progress.
+func Say(format string, args ...any) { fmt.Fprintf(os.Stderr, "==> "+format+"\n", args...) }
+
+// Run returns a command's standard output, or an error that holds all of its output.
+func Run(program string, args ...string) (string, error) {
+	return Output(exec.Command(program, args...))
+}
+
+// Output is Run for a prepared command.
+func Output(command *exec.Cmd) (string, error) {
+	var stdout, stderr bytes.Buffer
+	command.Stdout, command.Stderr = &stdout, &stderr
+	if err := command.Run(); err != nil {
+		return stdout.String(), fmt.Errorf("%s: %w\n%s%s", strings.Join(command.Args, " "), err, &stdout, &stderr)
+	}
+	return stdout.String(), nil
+}
+
+// Await tries check until it passes, and returns its last error if that takes longer than limit.
+func Await(limit time.Duration, check func() error) error {
+	for deadline := time.Now().Add(limit); ; time.Sleep(100 * time.Millisecond) {
+		if err := check(); err == nil || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
