@@ -1,0 +1,195 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"filippo.io/age"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/terrajob/terrajob/crypto"
+	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
+	"github.com/terrajob/terrajob/e2e/internal/cluster"
+	"github.com/terrajob/terrajob/e2e/internal/install"
+	"github.com/terrajob/terrajob/e2e/internal/tools"
+)
+
+// A hub is a second API server, without a node, whose dispatcher runs on the host under the chart's RBAC.
+type hub struct {
+	*cluster.Cluster
+	release    *install.Release
+	api        client.Client
+	dispatcher *exec.Cmd
+	log        string
+}
+
+func startHub(t *testing.T) *hub {
+	h := &hub{Cluster: must(cluster.Up(cluster.Config{Folder: tools.Local("e2e-hub"), Ephemeral: true, WithoutNode: true})), log: filepath.Join(t.TempDir(), "log")}
+	t.Cleanup(func() {
+		h.stopDispatcher()
+		check(t, cluster.Down(h.Folder))
+		if t.Failed() {
+			t.Log(must(tools.Run("tail", "-n", "15", h.log)))
+		}
+	})
+	h.release = &install.Release{Kubeconfig: h.Kubeconfig(), Image: release.Image, RecoveryKey: release.RecoveryKey}
+	check(t, errors.Join(h.release.Prepare(), h.release.Install("store.endpoint=http://"+local.Store, "store.jobEndpoint="+install.StoreURL, "store.prefix=hub")))
+	h.api = must(clientOf(h.Kubeconfig()))
+	config := must(clientcmd.LoadFromFile(h.Kubeconfig()))
+	config.AuthInfos["terrajob-local"].Token = must(h.Kubectl("create", "token", "terrajob", "--namespace", install.Namespace))
+	check(t, clientcmd.WriteToFile(*config, filepath.Join(h.Folder, "dispatcher.kubeconfig")))
+	h.startDispatcher()
+	return h
+}
+
+// startDispatcher runs it with the arguments that the chart gave its Deployment.
+func (h *hub) startDispatcher() {
+	var deployment appsv1.Deployment
+	must(0, h.api.Get(ctx, client.ObjectKey{Namespace: install.Namespace, Name: "terrajob"}, &deployment))
+	h.dispatcher = exec.Command(filepath.Join(tools.Root(), "bin", "terrajob-dispatcher"),
+		append(deployment.Spec.Template.Spec.Containers[0].Args, "--leader-elect=false", "--metrics-address=0", "--health-address=127.0.0.1:0")...)
+	h.dispatcher.Env = []string{"KUBECONFIG=" + filepath.Join(h.Folder, "dispatcher.kubeconfig"), "POD_NAMESPACE=" + install.Namespace}
+	h.dispatcher.Stderr = must(os.OpenFile(h.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600))
+	must(0, h.dispatcher.Start())
+}
+
+func (h *hub) stopDispatcher() {
+	if h.dispatcher != nil {
+		_, _ = h.dispatcher.Process.Kill(), h.dispatcher.Wait()
+	}
+}
+
+// A link is the way from the hub to the runner cluster, which a test can cut.
+type link struct {
+	address string
+	mu      sync.Mutex
+	cut     bool
+	conns   []net.Conn
+}
+
+func newLink() *link {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	l := &link{address: listener.Addr().String()}
+	go cluster.Serve(listener, func(conn net.Conn) { //nolint:errcheck // It serves until the tests end.
+		l.mu.Lock()
+		cut := l.cut
+		l.conns = append(l.conns, conn)
+		l.mu.Unlock()
+		if !cut {
+			cluster.ForwardTo(local.API)(conn)
+		}
+	})
+	return l
+}
+
+func (l *link) setCut(cut bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, conn := range l.conns {
+		_ = conn.Close()
+	}
+	l.cut = cut
+}
+
+// tenant returns a namespace on the hub with a RunnerCluster "remote", whose Jobs run in a new namespace here.
+func (h *hub) tenant(t *testing.T, namespace, zone string, l *link) (w, remote *tenant) {
+	remote = alone(t)
+	remote.kubectl("apply", "--filename=../manifests/runner-cluster")
+	remote.kubectl("wait", "secret/terrajob-dispatcher-token", "--for=jsonpath={.data.token}")
+	w = &tenant{t, namespace, h.api, h.Kubeconfig()}
+	w.makeNamespace()
+	w.cli("cluster", "add", "remote", "--zone="+zone, "--remote-kubeconfig="+local.Kubeconfig(), "--remote-namespace="+remote.namespace, "--server=https://"+l.address)
+	return w, remote
+}
+
+// zone makes a zone on the hub for one namespace.
+func (h *hub) zone(namespace, prefix string) {
+	must(0, h.release.Apply(fmt.Sprintf(`{apiVersion: terrajob.dev/v1alpha1, kind: TrustZone, metadata: {name: %[1]s}, spec: {withoutRecovery: true,
+  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}},
+  store: {bucket: terrajob, prefix: %s, credentialsSecretName: terrajob-store, endpoint: "http://%s", jobEndpoint: %q}}}`, namespace, prefix, local.Store, install.StoreURL)))
+}
+
+func TestSecondCluster(t *testing.T) {
+	t.Parallel()
+	h := startHub(t)
+	t.Run("runs Jobs in a runner cluster", func(t *testing.T) { testRunnerCluster(t, h) })
+	t.Run("takes over from the bucket and the keyring", func(t *testing.T) { testRebuild(t, h) })
+}
+
+func testRunnerCluster(t *testing.T, h *hub) {
+	l := newLink()
+	h.zone("regulated", "hub-regulated")
+	w, remote := h.tenant(t, "regulated", "regulated", l)
+	w.module("app", thing("first")+thing("second", "first"))
+	w.create("app", "clusterRef: {name: remote}, destroyResourcesOnDeletion: true")
+	id := w.await("app", "PlanWaiting").Status.Plan.Pending
+	contains(t, w.cli("plan", "app"), "2 to add")
+	equal(t, "the Jobs here and there", fmt.Sprint(len(w.jobs()), len(remote.jobs())), "0 1")
+
+	w.hold("create/second")
+	w.cli("approve", "app", id, "--wait=false")
+	w.reached("create/second")
+	l.setCut(true)
+	equal(t, "the run is open", w.says("app", "ClusterUnavailable", "may still be at work").Status.Run.IsOpen(), true)
+	w.open()
+	w.until("app", "has its state, with the link still cut", func(o *v1alpha1.Terraform) bool { return o.Status.State != nil && o.Status.State.Resources == 2 })
+	l.setCut(false)
+	w.await("app", "Applied")
+	contains(t, w.cli("logs", "app"), "2 added")
+
+	others := must(crypto.ParseKeyring([]byte(w.cli("keys", "export"))))
+	for _, key := range keysBelow(t, "hub-regulated/v1/regulated/", "") {
+		_, unopened := age.Decrypt(bytes.NewReader(readObject(key)), others.Identities()...)
+		if _, _, unverified := others.PublicKeys().Verify(readObject(key)); unopened == nil || unverified == nil {
+			t.Errorf("the default zone's keyring opens or verifies %s", key)
+		}
+	}
+	contains(t, w.cli("zone", "list"), "regulated", "hub-regulated")
+
+	for why, user := range map[string]string{"would run a plugin": "exec: {command: /bin/true}", "would read a file": "tokenFile: /etc/hostname"} {
+		w.secret("remote-credential", files{"kubeconfig": "{apiVersion: v1, kind: Config, users: [{name: u, user: {" + user + "}}]}"})
+		w.says("app", "ClusterInvalid", why)
+	}
+	w.secret("remote-credential", files{"token": remote.kubectl("create", "token", "terrajob-dispatcher")})
+	w.kubectl("delete", "runnercluster/remote", "trustzone/regulated", "--wait=false")
+	w.cli("sync", "app")
+	w.delete("app")
+	w.gone("app")
+	equal(t, "creations and destructions", fmt.Sprint(w.count("create/second"), w.count("destroy/first"), w.count("destroy/second")), "1 1 1")
+	w.kubectl("wait", "runnercluster/remote", "trustzone/regulated", "--for=delete", "--timeout=60s")
+}
+
+func testRebuild(t *testing.T, h *hub) {
+	old := alone(t)
+	old.zone("", "")
+	const spec = "destroyResourcesOnDeletion: true"
+	old.applied("app", thing("a"), spec)
+
+	h.zone(old.namespace, old.namespace)
+	w, _ := h.tenant(t, old.namespace, old.namespace, newLink())
+	w.module("app", thing("a"))
+	w.create("app", "approvePlan: auto, clusterRef: {name: remote}, "+spec)
+	w.says("app", "KeyringMismatch", "already holds a store", "Restore the original")
+	keyring := old.file(old.cli("keys", "export", "--zone="+old.namespace))
+	must(h.Kubectl("create", "secret", "generic", v1alpha1.KeyringSecretName(old.namespace), "--namespace", install.Namespace, "--from-file=keyring.json="+keyring))
+	equal(t, "the first run", w.await("app", "Applied").Status.Run.Outcome, "NoChanges")
+
+	old.fails(refused, "taken over the state", "sync", "app")
+	old.delete("app")
+	old.gone("app")
+	equal(t, "the destructions from the old cluster", w.count("destroy/a"), 0)
+	w.delete("app")
+	w.gone("app")
+	equal(t, "creations and destructions", fmt.Sprint(w.count("create/a"), w.count("destroy/a")), "1 1")
+}

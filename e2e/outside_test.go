@@ -1,0 +1,197 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/util/cert"
+
+	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
+	"github.com/terrajob/terrajob/e2e/internal/cluster"
+)
+
+const (
+	outsideURL    = "http://" + cluster.NodeIP + ":8000"
+	outsideTLSURL = "https://" + cluster.NodeIP + ":8443"
+)
+
+// A world stands for what is outside the cluster: the cloud that modules create things in, and any server that a test
+type world struct {
+	mu       sync.Mutex
+	bodies   map[string][]string
+	gates    map[string]chan struct{}
+	handlers map[string]http.Handler
+	ca       string
+}
+
+var outside = &world{bodies: map[string][]string{}, gates: map[string]chan struct{}{}, handlers: map[string]http.Handler{}}
+
+func listenInside(address string) (listener net.Listener) {
+	must(0, local.Inside(func() (err error) {
+		listener, err = net.Listen("tcp", address)
+		return err
+	}))
+	return listener
+}
+
+// insideClient reaches pods.
+var insideClient = &http.Client{Transport: &http.Transport{DialContext: func(_ context.Context, network, address string) (conn net.Conn, err error) {
+	err = local.Inside(func() error {
+		conn, err = net.DialTimeout(network, address, 5*time.Second)
+		return err
+	})
+	return conn, err
+}}}
+
+func startOutside() error {
+	certificate, key, err := cert.GenerateSelfSignedCertKey(cluster.NodeIP, nil, nil)
+	if err != nil {
+		return err
+	}
+	outside.ca = string(certificate)
+	pair, err := tls.X509KeyPair(certificate, key)
+	serveInside(":8000", outside, nil)
+	outsideTLS = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	serveInside(":8443", outside, outsideTLS)
+	return err
+}
+
+var outsideTLS *tls.Config
+
+// serveInside returns the address that pods reach the handler at.
+func serveInside(port string, handler http.Handler, secure *tls.Config) string {
+	listener := listenInside(cluster.NodeIP + port)
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
+	}
+	go (&http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}).Serve(listener) //nolint:errcheck // It serves until the tests end.
+	return listener.Addr().String()
+}
+
+func (o *world) ServeHTTP(reply http.ResponseWriter, request *http.Request) {
+	body, _ := io.ReadAll(request.Body)
+	o.mu.Lock()
+	o.bodies[request.URL.Path] = append(o.bodies[request.URL.Path], string(body))
+	gate, handler := o.gates[request.URL.Path], o.handlers[request.URL.Path]
+	for folder := request.URL.Path; handler == nil && folder != "/"; folder = path.Dir(folder) {
+		handler = o.handlers[folder+"/"]
+	}
+	o.mu.Unlock()
+	if gate != nil {
+		select {
+		case <-gate:
+		case <-request.Context().Done():
+		}
+	}
+	if handler != nil {
+		handler.ServeHTTP(reply, request)
+	}
+}
+
+func (o *world) received(path string) []string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return slices.Clone(o.bodies[path])
+}
+
+func (o *world) openAll(namespace string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for path, gate := range o.gates {
+		if strings.HasPrefix(path, "/"+namespace+"/") {
+			close(gate)
+			delete(o.gates, path)
+		}
+	}
+}
+
+// count is the number of requests for a path of the test's corner.
+func (w *tenant) count(path string) int { return len(outside.received("/" + w.namespace + "/" + path)) }
+
+// hold makes requests for a path wait until open.
+func (w *tenant) hold(path string) {
+	outside.mu.Lock()
+	defer outside.mu.Unlock()
+	outside.gates["/"+w.namespace+"/"+path] = make(chan struct{})
+}
+
+func (w *tenant) open() { outside.openAll(w.namespace) }
+
+func (w *tenant) reached(path string) {
+	w.Helper()
+	eventually(w, path+" is asked for", func() bool { return w.count(path) > 0 })
+}
+
+// handle answers a path, or with a final slash all below it.
+func (w *tenant) handle(path string, handler http.HandlerFunc) {
+	outside.mu.Lock()
+	defer outside.mu.Unlock()
+	outside.handlers["/"+w.namespace+"/"+path] = handler
+}
+
+func (w *tenant) serve(path, content string) {
+	w.handle(path, func(reply http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(reply, content) })
+}
+
+func (w *tenant) refuse(path string) {
+	w.handle(path, func(reply http.ResponseWriter, _ *http.Request) { reply.WriteHeader(http.StatusServiceUnavailable) })
+}
+
+// thing is a resource that records its creation and its destruction outside state.
+func thing(name string, after ...string) string {
+	for i := range after {
+		after[i] = "terraform_data." + after[i]
+	}
+	return fmt.Sprintf(`
+resource "terraform_data" %[1]q {
+	depends_on = [%[2]s]
+	provisioner "local-exec" { command = "exec curl -fsS $OUTSIDE/create/%[1]s" }
+	provisioner "local-exec" {
+		when    = destroy
+		command = "exec curl -fsS -d \"$TOKEN\" $OUTSIDE/destroy/%[1]s"
+	}
+}
+`, name, strings.Join(after, ", "))
+}
+
+// sized is a module whose one resource and output follow the variable size.
+const sized = `
+variable "size" { default = 1 }
+resource "terraform_data" "sized" { input = var.size }
+output "size" { value = tostring(terraform_data.sized.output) }
+output "id" { value = terraform_data.sized.id }
+`
+
+// midApply starts an apply of two things, and returns when the first exists and the second is being created.
+func (w *tenant) midApply(name, spec string) *v1alpha1.Terraform {
+	w.Helper()
+	w.hold("create/second")
+	w.module(name, thing("first")+thing("second", "first"))
+	w.create(name, "approvePlan: auto, "+spec)
+	w.reached("create/second")
+	return w.until(name, "shows its Job", func(o *v1alpha1.Terraform) bool { return o.Status.Run != nil && o.Status.Run.Job != "" })
+}
+
+// storeProxy returns an address of the store at which requests fail while broken is true of them.
+func storeProxy(secure *tls.Config, broken func(*http.Request) bool) string {
+	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", local.Store }}
+	return serveInside(":0", http.HandlerFunc(func(reply http.ResponseWriter, request *http.Request) {
+		if broken(request) {
+			http.Error(reply, "<Error><Code>AccessDenied</Code><Message>broken by the test</Message></Error>", http.StatusForbidden)
+			return
+		}
+		proxy.ServeHTTP(reply, request)
+	}), secure)
+}

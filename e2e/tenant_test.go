@@ -1,0 +1,383 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/minio/minio-go/v7"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/terrajob/terrajob/crypto"
+	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
+	"github.com/terrajob/terrajob/e2e/internal/install"
+	"github.com/terrajob/terrajob/e2e/internal/tools"
+	"github.com/terrajob/terrajob/job"
+	"github.com/terrajob/terrajob/store"
+)
+
+// files maps paths to content.
+type files = map[string]string
+
+// A tenant is a test with a namespace of its own, which enforces restricted Pod Security.
+type tenant struct {
+	testing.TB
+	namespace  string
+	api        client.Client
+	kubeconfig string
+}
+
+var (
+	tenants   atomic.Int32
+	notInName = regexp.MustCompile(`[^a-z0-9]+`)
+)
+
+// parallel returns the tenant of a test that disturbs no other.
+func parallel(t *testing.T) *tenant {
+	t.Parallel()
+	return alone(t)
+}
+
+func alone(t testing.TB) *tenant {
+	name := notInName.ReplaceAllString(strings.ToLower(strings.TrimPrefix(t.Name(), "Test")), "-")
+	w := &tenant{t, fmt.Sprintf("%.30s-%d", name, tenants.Add(1)), api, local.Kubeconfig()}
+	w.makeNamespace()
+	return w
+}
+
+func (w *tenant) makeNamespace() {
+	check(w, w.api.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.namespace, Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}}}))
+	eventually(w, "the namespace has its service account", func() bool { return w.exists("default", &corev1.ServiceAccount{}) })
+	w.Cleanup(w.leave)
+}
+
+// leave shows what a failed test's objects were doing, and keeps them from running beside later tests.
+func (w *tenant) leave() {
+	var list v1alpha1.TerraformList
+	_ = w.api.List(ctx, &list, client.InNamespace(w.namespace))
+	for i, object := range list.Items {
+		if w.Failed() && i < 3 {
+			w.Logf("%s:\n%s", object.Name, must(yaml.Marshal(object.Status)))
+			logs, _ := w.tryKubectl("", "logs", "--tail=25", "--selector="+v1alpha1.LabelRun+"="+cmp.Or(object.Status.Run, &v1alpha1.RunStatus{}).ID)
+			w.Log(logs)
+		}
+		_ = w.api.Patch(ctx, &object, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"suspend":true}}`)))
+	}
+	outside.openAll(w.namespace)
+}
+
+func (w *tenant) key(name string) client.ObjectKey {
+	return client.ObjectKey{Namespace: w.namespace, Name: name}
+}
+func (w *tenant) meta(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: w.namespace, Name: name}
+}
+
+func (w *tenant) exists(name string, object client.Object) bool {
+	return w.api.Get(ctx, w.key(name), object) == nil
+}
+
+func (w *tenant) put(object client.Object) {
+	w.Helper()
+	if err := w.api.Create(ctx, object); !apierrors.IsAlreadyExists(err) {
+		check(w, err)
+		return
+	}
+	check(w, w.api.Update(ctx, object))
+}
+
+func (w *tenant) configMap(name string, data files) {
+	w.put(&corev1.ConfigMap{ObjectMeta: w.meta(name), Data: data})
+}
+func (w *tenant) secret(name string, data files) {
+	w.put(&corev1.Secret{ObjectMeta: w.meta(name), StringData: data})
+}
+
+// module writes the source of the object of the same name. $OUTSIDE is the address of the test's corner of outside.
+func (w *tenant) module(name, main string) { w.configMap(name, files{"main.tf": w.expand(main)}) }
+
+func (w *tenant) expand(text string) string {
+	return strings.NewReplacer("$OUTSIDE", outsideURL+"/"+w.namespace, "$NAMESPACE", w.namespace, "\t", "  ").Replace(text)
+}
+
+// tree is module for a whole tree. Content that starts with "-> " makes a link.
+func (w *tenant) tree(name string, tree files) {
+	w.put(&corev1.ConfigMap{ObjectMeta: w.meta(name), BinaryData: map[string][]byte{"source.tar.gz": archiveOf(tree)}})
+}
+
+func archiveOf(tree files) []byte {
+	var packed bytes.Buffer
+	must(0, job.WriteArchive(&packed, func(add func(job.Entry, io.Reader) error) (err error) {
+		for _, name := range slices.Sorted(maps.Keys(tree)) {
+			entry := job.Entry{Path: name, Size: int64(len(tree[name]))}
+			if target, isLink := strings.CutPrefix(tree[name], "-> "); isLink {
+				entry = job.Entry{Path: name, Link: target}
+			}
+			err = errors.Join(err, add(entry, strings.NewReader(tree[name])))
+		}
+		return err
+	}))
+	return packed.Bytes()
+}
+
+// create makes an object from the inside of a YAML flow mapping. Its source is the ConfigMap of its name unless
+// spec names another.
+func (w *tenant) create(name, spec string) {
+	w.Helper()
+	check(w, w.tryCreate(name, spec))
+}
+
+func (w *tenant) tryCreate(name, spec string) error {
+	object := &v1alpha1.Terraform{ObjectMeta: w.meta(name)}
+	object.Spec.SourceRef.Kind, object.Spec.SourceRef.Name = "ConfigMap", name
+	check(w, yaml.UnmarshalStrict([]byte("{"+w.expand(spec)+"}"), &object.Spec))
+	return w.api.Create(ctx, object)
+}
+
+// applied makes an object in auto mode from a module, and waits until that is applied.
+func (w *tenant) applied(name, main, spec string) *v1alpha1.Terraform {
+	w.Helper()
+	w.module(name, main)
+	w.create(name, "approvePlan: auto, writeOutputsToSecret: {name: "+name+"-outputs}, "+spec)
+	return w.await(name, "Applied")
+}
+
+func (w *tenant) patch(name, spec string) {
+	w.Helper()
+	patch := must(yaml.YAMLToJSON([]byte("spec: {" + w.expand(spec) + "}")))
+	check(w, w.api.Patch(ctx, &v1alpha1.Terraform{ObjectMeta: w.meta(name)}, client.RawPatch(types.MergePatchType, patch)))
+}
+
+func (w *tenant) get(name string) *v1alpha1.Terraform {
+	w.Helper()
+	object := &v1alpha1.Terraform{}
+	check(w, w.api.Get(ctx, w.key(name), object))
+	return object
+}
+
+func condition(object *v1alpha1.Terraform, kind string) metav1.Condition {
+	return *cmp.Or(meta.FindStatusCondition(object.Status.Conditions, kind), &metav1.Condition{})
+}
+
+func message(object *v1alpha1.Terraform) string {
+	return condition(object, v1alpha1.ConditionReady).Message
+}
+
+func (w *tenant) until(name, what string, holds func(*v1alpha1.Terraform) bool) (object *v1alpha1.Terraform) {
+	w.Helper()
+	eventually(w, name+" "+what, func() bool {
+		object = w.get(name)
+		return object.Status.ObservedGeneration == object.Generation && holds(object)
+	})
+	return object
+}
+
+// await waits until Ready has the reason, and no run is open.
+func (w *tenant) await(name, reason string) *v1alpha1.Terraform {
+	w.Helper()
+	return w.awaitAfter(&v1alpha1.Terraform{ObjectMeta: w.meta(name)}, reason)
+}
+
+// awaitAfter is await for a change that the generation does not show: the ledger must have moved on from before.
+func (w *tenant) awaitAfter(before *v1alpha1.Terraform, reason string) *v1alpha1.Terraform {
+	w.Helper()
+	return w.until(before.Name, "is "+reason, func(o *v1alpha1.Terraform) bool {
+		moved := before.Status.Ledger == nil || o.Status.Ledger.Sequence > before.Status.Ledger.Sequence
+		return moved && condition(o, v1alpha1.ConditionReady).Reason == reason && !o.Status.Run.IsOpen()
+	})
+}
+
+// says waits until Ready has the reason, with or without a run, and checks the message.
+func (w *tenant) says(name, reason string, wanted ...string) *v1alpha1.Terraform {
+	w.Helper()
+	return w.until(name, fmt.Sprintf("is %s, saying %q", reason, wanted), func(o *v1alpha1.Terraform) bool {
+		return condition(o, v1alpha1.ConditionReady).Reason == reason && !slices.ContainsFunc(wanted, func(want string) bool { return !strings.Contains(message(o), want) })
+	})
+}
+
+func (w *tenant) delete(name string, options ...client.DeleteOption) {
+	w.Helper()
+	check(w, w.api.Delete(ctx, &v1alpha1.Terraform{ObjectMeta: w.meta(name)}, options...))
+}
+
+func (w *tenant) gone(name string) {
+	w.Helper()
+	eventually(w, name+" is gone", func() bool { return apierrors.IsNotFound(w.api.Get(ctx, w.key(name), &v1alpha1.Terraform{})) })
+}
+
+func (w *tenant) output(name, key string) string {
+	w.Helper()
+	var secret corev1.Secret
+	check(w, w.api.Get(ctx, w.key(name+"-outputs"), &secret))
+	return string(secret.Data[key])
+}
+
+func (w *tenant) tryKubectl(input string, args ...string) (string, error) {
+	return (&install.Release{Kubeconfig: w.kubeconfig}).Kubectl(w.expand(input), append([]string{"--namespace", w.namespace}, args...)...)
+}
+
+func (w *tenant) kubectl(args ...string) string {
+	w.Helper()
+	out, err := w.tryKubectl("", args...)
+	check(w, err)
+	return out
+}
+
+func (w *tenant) apply(manifests string) {
+	w.Helper()
+	_, err := w.tryKubectl(manifests, "apply", "--filename=-")
+	check(w, err)
+}
+
+// bind gives a user one of the shipped roles in the namespace.
+func (w *tenant) bind(user, role string) {
+	w.kubectl("create", "rolebinding", user+"-"+role, "--clusterrole="+role, "--user="+user)
+}
+
+// run runs the CLI, and returns standard output, standard error and the exit code.
+func (w *tenant) run(input string, args ...string) (stdout, stderr string, code int) {
+	line := append([]string{"--kubeconfig", w.kubeconfig, "--namespace", w.namespace, "--timeout", patience.String()}, args...)
+	command := exec.Command(filepath.Join(tools.Root(), "bin", "terrajob"), line...)
+	var out, errs strings.Builder
+	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(input), &out, &errs
+	_ = command.Run()
+	return out.String(), errs.String(), command.ProcessState.ExitCode()
+}
+
+// cli runs the CLI, which must succeed, and returns its standard output.
+func (w *tenant) cli(args ...string) string {
+	w.Helper()
+	stdout, stderr, code := w.run("", args...)
+	if code != 0 {
+		w.Fatalf("terrajob %v exited with %d:\n%s%s", args, code, stdout, stderr)
+	}
+	return stdout
+}
+
+// The CLI's exit codes.
+const refused, runFailed, faultFound = 3, 4, 5
+
+// fails runs the CLI, which must exit with code and say why.
+func (w *tenant) fails(code int, why string, args ...string) {
+	w.Helper()
+	stdout, stderr, got := w.run("", args...)
+	if got != code || !strings.Contains(stdout+stderr, why) {
+		w.Errorf("terrajob %v exited with %d, want %d and %q:\n%s%s", args, got, code, why, stdout, stderr)
+	}
+}
+
+func (w *tenant) file(content string) string {
+	name := filepath.Join(w.TempDir(), "file")
+	check(w, os.WriteFile(name, []byte(content), 0o600))
+	return name
+}
+
+// history returns the ledger, newest first.
+func (w *tenant) history(name string) (records []store.Record) {
+	w.Helper()
+	check(w, json.Unmarshal([]byte(w.cli("history", name, "--output=json", "--limit=1000")), &records))
+	return records
+}
+
+func (w *tenant) jobs() []batchv1.Job {
+	var list batchv1.JobList
+	check(w, w.api.List(ctx, &list, client.InNamespace(w.namespace)))
+	return list.Items
+}
+
+// pod returns the pod of the object's current run, once its container is known.
+func (w *tenant) pod(name string) *corev1.Pod {
+	w.Helper()
+	var pods corev1.PodList
+	eventually(w, "the pod has a container", func() bool {
+		check(w, api.List(ctx, &pods, client.InNamespace(w.namespace), client.MatchingLabels{v1alpha1.LabelRun: w.get(name).Status.Run.ID}))
+		return len(pods.Items) > 0 && len(pods.Items[0].Status.ContainerStatuses) > 0 && pods.Items[0].Status.ContainerStatuses[0].ContainerID != ""
+	})
+	return &pods.Items[0]
+}
+
+// killContainer sends SIGKILL to every process of a pod's first container.
+func killContainer(pod *corev1.Pod) error {
+	_, id, _ := strings.Cut(pod.Status.ContainerStatuses[0].ContainerID, "://")
+	_, err := local.Containerd("tasks", "kill", "--all", "--signal=KILL", id)
+	return err
+}
+
+// objects lists the keys of an object's folder in the default zone that hold part.
+func (w *tenant) objects(name, part string) []string {
+	return keysBelow(w, "terrajob/v1/"+w.namespace+"/"+name+"/", part)
+}
+
+func keysBelow(t testing.TB, prefix, part string) (keys []string) {
+	for object := range s3.ListObjectsIter(ctx, install.Bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
+		if check(t, object.Err); strings.Contains(object.Key[len(prefix):], part) {
+			keys = append(keys, object.Key)
+		}
+	}
+	return keys
+}
+
+func readObject(key string) []byte {
+	return must(io.ReadAll(must(s3.GetObject(ctx, install.Bucket, key, minio.GetObjectOptions{}))))
+}
+
+func writeObject(key string, content []byte) {
+	must(s3.PutObject(ctx, install.Bucket, key, bytes.NewReader(content), int64(len(content)), minio.PutObjectOptions{}))
+}
+
+func removeObjects(keys ...string) {
+	for _, key := range keys {
+		must(0, s3.RemoveObject(ctx, install.Bucket, key, minio.RemoveObjectOptions{}))
+	}
+}
+
+// forgery is a valid age file of gzipped content, made by someone who knows the keyring's public key.
+func forgery(object *v1alpha1.Terraform, content string) []byte {
+	file := must(crypto.Seal(must(crypto.ParseRecipients(object.Status.Ledger.Recipient)), func(w io.Writer) error {
+		return job.Compress(w, func(zipped io.Writer) error { _, err := io.WriteString(zipped, content); return err })
+	}))
+	return must(io.ReadAll(file.Ciphertext()))
+}
+
+// zone puts the namespace in a zone of its own, under the prefix of its name. store and spec are added to its manifest.
+func (w *tenant) zone(store, spec string) {
+	w.Helper()
+	if !strings.Contains(spec, "recoveryRecipients") {
+		spec += ", withoutRecovery: true"
+	}
+	w.apply(`{apiVersion: terrajob.dev/v1alpha1, kind: TrustZone, metadata: {name: $NAMESPACE}, spec: {
+		namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NAMESPACE}}, ` + strings.TrimPrefix(spec, ",") + `,
+		store: {prefix: $NAMESPACE, publicEndpoint: "http://` + local.Store + `", ` +
+		cmp.Or(store, `bucket: terrajob, credentialsSecretName: terrajob-store, endpoint: "`+install.StoreURL+`"`) + `}}}`)
+	w.kubectl("wait", "trustzone/"+w.namespace, "--for=condition=Ready", "--timeout=60s")
+}
+
+var engines = []string{v1alpha1.EngineOpenTofu, v1alpha1.EngineTerraform}
+
+func eachEngine(t *testing.T, test func(w *tenant, engine string)) {
+	t.Parallel()
+	for _, engine := range engines {
+		t.Run(engine, func(t *testing.T) { test(parallel(t), "engine: "+engine) })
+	}
+}
