@@ -126,7 +126,7 @@ func TestStateThatTheBackendRefusesIsKept(t *testing.T) {
 	w.module("app", w.backendAt(address)+thing("a"))
 	w.create("app", "approvePlan: auto, "+ownBackend)
 	w.says("app", "Interrupted", "errored.tfstate is kept", "--version 2.1")
-	contains(t, w.cli("state", "pull", "app", "--version=2.1"), `"name": "a"`)
+	contains(t, w.cli("state", "pull", "app", "--version=2.1"), `"name":"a"`)
 }
 
 func TestOnlyOurOwnDeadLockIsReleased(t *testing.T) {

@@ -53,8 +53,9 @@ func TestVariablesArriveExactly(t *testing.T) {
 	})
 }
 
-func TestTheDocumentedVariableWins(t *testing.T) {
-	w := parallel(t)
+func TestTheDocumentedVariableWins(t *testing.T) { eachEngine(t, testWinner) }
+
+func testWinner(w *tenant, engine string) {
 	// Each variable is set by one source fewer than the one before it.
 	w.tree("app", files{
 		"stack/z.auto.tfvars": "a = \"auto\"\nb = \"auto\"\nc = \"auto\"\nd = \"auto\"\ne = \"auto\"",
@@ -66,22 +67,16 @@ func TestTheDocumentedVariableWins(t *testing.T) {
 			variable "d" {}
 			variable "e" {}
 			locals { all = join(" ", [var.a, var.b, var.c, var.d, var.e]) }
-			check "always" {
-				assert {
-					condition     = local.all == "two one map inline auto"
-					error_message = "WRONG WINNER"
-				}
-			}
 			resource "terraform_data" "r" { input = local.all }
 			output "all" { value = local.all }
 			data "local_file" "only_if_right" { filename = local.all == "two one map inline auto" ? "main.tf" : "missing" }`),
 	})
 	w.configMap("vars", files{"a": "map", "b": "map", "c": "map"})
-	w.create("app", `path: stack, tfVarsFiles: [one.tfvars, ./two.tfvars], varsFrom: [{kind: ConfigMap, name: vars}], destroyResourcesOnDeletion: true,
+	w.create("app", engine+`, path: stack, tfVarsFiles: [one.tfvars, ./two.tfvars], varsFrom: [{kind: ConfigMap, name: vars}], destroyResourcesOnDeletion: true,
 		vars: [{name: a, value: inline}, {name: b, value: inline}, {name: c, value: inline}, {name: d, value: inline}]`)
-	contains(t, w.cli("approve", "app", w.await("app", "PlanWaiting").Status.Plan.Pending), `all = "two one map inline auto"`)
+	contains(w, w.cli("approve", "app", w.await("app", "PlanWaiting").Status.Plan.Pending), `all = "two one map inline auto"`)
 	w.kubectl("delete", "configmap/vars", "tj/app", "--timeout=90s")
-	contains(t, w.kubectl("logs", "job/app-5"), `all = "two one map inline auto" -> null`, "1 destroyed")
+	contains(w, w.kubectl("logs", "job/app-5"), `all = "two one map inline auto" -> null`, "1 destroyed")
 }
 
 func TestOnlyWhatAStackCanReadStartsARun(t *testing.T) {

@@ -21,15 +21,17 @@ import (
 )
 
 // providerZip is the real local provider, packed as a registry would serve it.
-var providerZip = sync.OnceValue(func() string {
-	program := must(filepath.Glob(tools.Engines.Folder() + "/plugins/*/hashicorp/local/*/*/terraform-provider-*"))[0]
+var providerZip = sync.OnceValue(func() string { return zipProvider(tools.Engines, "local", zip.Store) })
+
+func zipProvider(from tools.Set, name string, method uint16) string {
+	program := must(filepath.Glob(from.Folder() + "/plugins/*/hashicorp/" + name + "/*/*/terraform-provider-*"))[0]
 	var packed strings.Builder
-	archive, header := zip.NewWriter(&packed), &zip.FileHeader{Name: "terraform-provider-local"}
+	archive, header := zip.NewWriter(&packed), &zip.FileHeader{Name: "terraform-provider-local", Method: method}
 	header.SetMode(0o755)
 	must(must(archive.CreateHeader(header)).Write(must(os.ReadFile(program))))
 	must(0, archive.Close())
 	return packed.String()
-})
+}
 
 // mirror serves the provider registry.test/acme/local, and returns the part of a spec that uses the mirror.
 func (w *tenant) mirror(archive string, versions ...string) string {
@@ -68,7 +70,7 @@ func TestProvidersAreDownloadedOnce(t *testing.T) {
 	w := parallel(t)
 	spec := w.mirror(providerZip(), "1.0.0") + ", approvePlan: auto, sourceRef: {kind: ConfigMap, name: module}"
 	w.module("module", needsProvider(">= 1"))
-	const stacks = 20
+	const stacks = 8 // Twice the namespace's cap. BenchmarkColdCache has twenty at once.
 	round := func(first, count int) {
 		for i := range count {
 			w.create(fmt.Sprint("stack", first+i), spec)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -113,7 +114,7 @@ func (e *engine) showPlan(ctx context.Context) (*tfjson.Plan, error) {
 func (e *engine) apply(ctx context.Context) error {
 	settings := e.workspace.settings
 	options := []tfexec.ApplyOption{tfexec.DirOrPlan(e.workspace.absolute(planFile)), tfexec.Backup("-")}
-	if e.workspace.module.hasEphemeralVariables() { // They are not in the plan.
+	if e.needsVariablesToApply(ctx) {
 		for _, file := range e.workspace.varFiles() {
 			options = append(options, tfexec.VarFile(file))
 		}
@@ -125,6 +126,15 @@ func (e *engine) apply(ctx context.Context) error {
 		options = append(options, tfexec.LockTimeout(settings.LockTimeout))
 	}
 	return explain(job.ReasonApplyFailed, e.logged(nil, func() error { return e.cli.Apply(ctx, options...) }))
+}
+
+// needsVariablesToApply is true for ephemeral variables, which are not in the plan, and from OpenTofu 1.11 on, which
+// reads *.auto.tfvars and TF_VAR_* again and refuses the plan unless what overrode them does so again. Older engines
+// refuse any variable.
+func (e *engine) needsVariablesToApply(ctx context.Context) bool {
+	version, _, err := e.cli.Version(ctx, false)
+	rereads := err == nil && e.workspace.settings.Engine == "opentofu" && slices.Compare(version.Segments(), []int{1, 11}) >= 0
+	return rereads || e.workspace.module.hasEphemeralVariables()
 }
 
 func (m *module) hasEphemeralVariables() bool {

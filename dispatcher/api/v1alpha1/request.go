@@ -122,9 +122,9 @@ type Upload struct {
 	// Its length.
 	// +kubebuilder:validation:Minimum=1
 	Size int64 `json:"size"`
-	// An UploadKey as JSON, sealed to the object's status.ledger.recipient.
+	// An UploadKey as JSON, sealed to the object's status.ledger.recipient, in base64.
 	// +kubebuilder:validation:MaxLength=4096
-	Key []byte `json:"key"`
+	Key string `json:"key"` // Not []byte: CEL cannot compare standard base64.
 }
 
 // An UploadKey opens an upload. It names its object, so that it is of no use in a request for another.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -46,7 +47,8 @@ func (p *pass) checkManaged() error {
 func (p *pass) push(ctx context.Context, request *v1alpha1.TerraformRequest) error {
 	upload, key := request.Spec.Upload, store.UploadKey(string(request.UID))
 	// Only the file key that the request brings is used, so a push cannot have the keyring open anything else.
-	opener, err := crypto.OpenJSON[v1alpha1.UploadKey](upload.Key, p.zone.Store.Keyring().Identities()...)
+	sealed, _ := base64.StdEncoding.DecodeString(upload.Key) // What is not base64 does not open.
+	opener, err := crypto.OpenJSON[v1alpha1.UploadKey](sealed, p.zone.Store.Keyring().Identities()...)
 	switch {
 	case err != nil || opener.For != p.name.String():
 		return refusef("spec.upload.key is not an upload key for this object.")

@@ -35,8 +35,8 @@ var (
 	}
 	Testing = Set{name: "testing", conda: []string{"flux=2.8.8", "minio-client=2025.08.13.08.35.41"}, debian: []string{"age", "jq", "prometheus"}}
 	Linters = Set{name: "linters", conda: []string{"golangci-lint=2.12.2", "actionlint=1.7.12"}}
-	Kind    = Set{name: "kind", conda: []string{"kubernetes-kind"}}
-	AWS     = Set{name: "aws", conda: []string{"terraform-provider-aws"}}
+	Kind    = Set{name: "kind", conda: []string{"kubernetes-kind=0.31.0"}}
+	AWS     = Set{name: "aws", conda: []string{"terraform-provider-aws=6.46.0"}}
 )
 
 // Root returns the root of the project.

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -106,12 +107,9 @@ func (a *app) sealUpload(object *v1alpha1.Terraform, name string) (*crypto.File,
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", name, err)
 	}
-	upload := &v1alpha1.Upload{Digest: file.Digest(), Size: file.Size()}
-	key, err := file.Key(identity)
-	if err == nil {
-		upload.Key, err = crypto.SealJSON(v1alpha1.UploadKey{For: object.Namespace + "/" + object.Name, FileKey: key}, dispatcher...)
-	}
-	return file, upload, err
+	key, keyErr := file.Key(identity)
+	sealed, err := crypto.SealJSON(v1alpha1.UploadKey{For: object.Namespace + "/" + object.Name, FileKey: key}, dispatcher...)
+	return file, &v1alpha1.Upload{Digest: file.Digest(), Size: file.Size(), Key: base64.StdEncoding.EncodeToString(sealed)}, errors.Join(keyErr, err)
 }
 
 func (a *app) stateRollbackCommand() *cobra.Command {

@@ -142,8 +142,8 @@ spec:
                     pattern: ^[0-9a-f]{64}$
                     type: string
                   key:
-                    description: An UploadKey as JSON, sealed to the object's status.ledger.recipient.
-                    format: byte
+                    description: An UploadKey as JSON, sealed to the object's status.ledger.recipient,
+                      in base64.
                     maxLength: 4096
                     type: string
                   size:

@@ -1,0 +1,270 @@
+//go:build e2e && bench
+
+package e2e
+
+import (
+	"archive/zip"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/terrajob/terrajob/crypto"
+	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
+	"github.com/terrajob/terrajob/e2e/internal/cluster"
+	"github.com/terrajob/terrajob/e2e/internal/install"
+	"github.com/terrajob/terrajob/e2e/internal/tools"
+	"github.com/terrajob/terrajob/store"
+)
+
+const five = `
+variable "size" { default = 0 }
+resource "terraform_data" "r" {
+  count = 5
+  input = var.size
+}
+output "size" { value = tostring(var.size) }
+`
+
+var bareJobs atomic.Int32
+
+// bare runs a script in a Job without terrajob, and returns the time from the Job's creation to the script's end.
+func (w *tenant) bare(script string) time.Duration {
+	name, ended := fmt.Sprint("bare-", bareJobs.Add(1)), make(chan time.Time, 1)
+	w.handle(name, func(http.ResponseWriter, *http.Request) { ended <- time.Now() })
+	kubeJob := &batchv1.Job{ObjectMeta: w.meta(name)}
+	check(w, yaml.UnmarshalStrict([]byte(w.expand(fmt.Sprintf(`{backoffLimit: 0, template: {spec: {restartPolicy: Never, automountServiceAccountToken: false,
+		securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}, volumes: [{name: module, configMap: {name: module}}],
+		containers: [{name: c, image: %q, command: [sh, -ec, %q], env: [{name: CHECKPOINT_DISABLE, value: "1"}], volumeMounts: [{name: module, mountPath: /module}],
+		securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]}}}`,
+		release.Image, "cd; cp /module/main.tf .; "+script+"; curl -s $OUTSIDE/"+name))), &kubeJob.Spec))
+	start := time.Now()
+	check(w, api.Create(ctx, kubeJob))
+	return (<-ended).Sub(start)
+}
+
+const bareApply = "tofu init; tofu plan -out=p; tofu apply p"
+
+// quiet waits until the node has finished with every Job, so that one measurement does not pay for the last.
+func (w *tenant) quiet() {
+	eventually(w, "the Jobs are complete", func() bool {
+		return !slices.ContainsFunc(w.jobs(), func(j batchv1.Job) bool { return j.Status.CompletionTime == nil })
+	})
+}
+
+// timeUntilReady times change until count objects have become ready, by watch.
+func (w *tenant) timeUntilReady(count int, change func()) time.Duration {
+	config := must(clientcmd.BuildConfigFromFlags("", w.kubeconfig))
+	var list v1alpha1.TerraformList
+	check(w, api.List(ctx, &list, client.InNamespace(w.namespace)))
+	events := must(must(client.NewWithWatch(config, client.Options{Scheme: api.Scheme(), Mapper: api.RESTMapper()})).
+		Watch(ctx, &list, client.InNamespace(w.namespace), &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: list.ResourceVersion}}))
+	defer events.Stop()
+	start, ready := time.Now(), map[string]bool{}
+	change()
+	for event := range events.ResultChan() {
+		object, _ := event.Object.(*v1alpha1.Terraform)
+		if event.Type == watch.Modified && object.Status.ObservedGeneration == object.Generation && condition(object, v1alpha1.ConditionReady).Reason == "Applied" {
+			if ready[object.Name] = true; len(ready) == count {
+				break
+			}
+		}
+	}
+	equal(w, "the objects that became ready", len(ready), count)
+	return time.Since(start)
+}
+
+func median(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
+}
+
+func compare(b *testing.B, what string, measured, baseline []time.Duration) {
+	fmt.Printf("%s: %s against %s: %.2fx\n", what, median(measured).Round(time.Millisecond), median(baseline).Round(time.Millisecond),
+		median(measured).Seconds()/median(baseline).Seconds())
+	b.ReportMetric(0, "ns/op")
+}
+
+func BenchmarkChange(b *testing.B) {
+	w, size := alone(b), 0
+	w.module("module", five)
+	w.applied("app", five, "")
+	change := func() time.Duration {
+		size++
+		took := w.timeUntilReady(1, func() { w.patch("app", fmt.Sprintf("vars: [{name: size, value: %d}]", size)) })
+		equal(b, "the output", w.output("app", "size"), fmt.Sprint(size))
+		return took
+	}
+	var baseline, rested, hurried []time.Duration
+	for range 7 {
+		w.quiet()
+		baseline = append(baseline, w.bare(bareApply))
+		w.quiet()
+		rested = append(rested, change())
+		hurried = append(hurried, change(), change())
+	}
+	compare(b, "Variable changed until Ready", rested, baseline)
+	compare(b, "The same, right after the last", hurried, baseline)
+}
+
+func (w *tenant) createMany(first, count int, spec string) func() {
+	return func() {
+		for i := range count {
+			w.create(fmt.Sprint("stack", first+i), "approvePlan: auto, "+spec)
+		}
+	}
+}
+
+func BenchmarkForty(b *testing.B) {
+	w := alone(b)
+	w.module("module", five)
+	tree := files{"stack/main.tf": five, "README.md": "first"}
+	w.tree("repository", tree)
+	var baseline, measured []time.Duration
+	for round := range 2 {
+		var group errgroup.Group
+		group.SetLimit(4)
+		start := time.Now()
+		for range 40 {
+			group.Go(func() error { w.bare(bareApply); return nil })
+		}
+		_ = group.Wait()
+		baseline = append(baseline, time.Since(start))
+		w.quiet()
+		measured = append(measured, w.timeUntilReady(40, w.createMany(40*round, 40, "path: stack, sourceRef: {kind: ConfigMap, name: repository}")))
+		w.quiet()
+	}
+	fmt.Println("40 new objects:", measured, "40 bare Jobs:", baseline)
+	compare(b, "40 new objects, 4 at a time", []time.Duration{measured[0] + measured[1]}, []time.Duration{baseline[0] + baseline[1]})
+	before := len(w.jobs())
+	tree["README.md"] = "second"
+	w.timeUntilReady(80, func() { w.tree("repository", tree) })
+	fmt.Println("Jobs started by a README commit, 80 objects:", len(w.jobs())-before)
+	w.kubectl("delete", "tj,jobs", "--all", "--wait=false")
+	eventually(b, "the pods are gone", func() bool { return w.kubectl("get", "pods", "--output=name") == "" })
+}
+
+func metric(b *testing.B, series string) float64 {
+	_, rest, _ := strings.Cut(scrape(b), "\n"+series+" ")
+	return must(strconv.ParseFloat(strings.Fields(rest)[0], 64))
+}
+
+func BenchmarkAWSProvider(b *testing.B) {
+	check(b, tools.Install(tools.AWS))
+	w := alone(b)
+	spec := w.mirror(zipProvider(tools.AWS, "aws", zip.Deflate), "1.0.0") + ", timeout: 10m"
+	module, _, _ := strings.Cut(needsProvider("1.0.0"), "data ")
+	w.module("module", module)
+	w.applied("app", module, spec)
+	eventually(b, "the cache is warm", func() bool { return len(keysBelow(b, "terrajob/v1/"+w.namespace+"/_providers/", "")) == 2 })
+	const initSeconds = `terrajob_run_phase_duration_seconds_sum{phase="init"}`
+	var baseline, measured []time.Duration
+	upstream := 0
+	for range 3 {
+		w.quiet()
+		w.bare(`mkdir -p m/registry.test/acme/local; curl -so m/registry.test/acme/local/terraform-provider-local_1.0.0_linux_amd64.zip $OUTSIDE/mirror/registry.test/acme/local/provider.zip
+			start=$(date +%s%N); tofu init -plugin-dir=m; curl -sd $(($(date +%s%N)-start)) $OUTSIDE/init`)
+		took := outside.received("/" + w.namespace + "/init")
+		baseline = append(baseline, time.Duration(must(strconv.Atoi(took[len(took)-1]))))
+		w.quiet()
+		before, requests := metric(b, initSeconds), w.downloads()+w.count("mirror/registry.test/acme/local/index.json")
+		w.cli("sync", "app")
+		measured = append(measured, time.Duration((metric(b, initSeconds)-before)*float64(time.Second)))
+		upstream += w.downloads() + w.count("mirror/registry.test/acme/local/index.json") - requests
+	}
+	compare(b, fmt.Sprintf("AWS provider from a warm cache, with %d requests upstream", upstream), measured, baseline)
+}
+
+func mebibytes(status, field string) float64 {
+	_, rest, _ := strings.Cut(status, field+":")
+	return must(strconv.ParseFloat(strings.Fields(rest)[0], 64)) / 1024
+}
+
+func dispatcherMemory(field string) float64 {
+	return mebibytes(must(local.Kubectl("exec", "--namespace", install.Namespace, "deployment/terrajob", "--", "cat", "/proc/1/status")), field)
+}
+
+func BenchmarkLargeSource(b *testing.B) {
+	w := alone(b)
+	killDispatcher(b) // Its peak starts anew.
+	startDispatcher(b)
+	w.fluxSource("GitRepository")
+	var dispatcher, runner []float64
+	for i, size := range []int{1, 200 << 20} {
+		name := fmt.Sprint("stack", i)
+		w.publish("GitRepository", name, archiveOf(files{"ballast": string(randomBytes(size)), name + "/main.tf": `resource "terraform_data" "a" {
+			provisioner "local-exec" { command = "cat /proc/1/status" }
+		}`}), "")
+		w.create(name, "approvePlan: auto, sourceRef: {kind: GitRepository, name: infra}, path: "+name)
+		w.await(name, "Applied")
+		dispatcher, runner = append(dispatcher, dispatcherMemory("VmHWM")), append(runner, mebibytes(w.cli("logs", name), "VmHWM"))
+	}
+	fmt.Printf("Peak memory that a 200 MiB source adds: %.0f MiB in the dispatcher, %.0f MiB in terrajob-job\n", dispatcher[1]-dispatcher[0], runner[1]-runner[0])
+}
+
+func BenchmarkLongLedger(b *testing.B) {
+	w := alone(b)
+	var requests atomic.Int32
+	w.zone("bucket: terrajob, credentialsSecretName: terrajob-store, endpoint: 'http://"+storeProxy(nil, func(r *http.Request) bool {
+		// Looks for the result and the claim, and uploads of log and checkpoint, follow the clock.
+		if strings.Contains(r.URL.String(), "app") && !regexp.MustCompile(`result|claim|log\.txt|checkpoint`).MatchString(r.URL.Path) {
+			requests.Add(1)
+		}
+		return false
+	})+"'", "")
+	w.applied("app", five, "")
+	bucket := must(store.Connect(store.Config{Endpoint: "http://" + local.Store, Bucket: install.Bucket, Prefix: w.namespace, AccessKeyID: cluster.StoreUser, SecretAccessKey: cluster.StorePassword}))
+	keyring := must(crypto.ParseKeyring([]byte(w.cli("keys", "export", "--zone="+w.namespace))))
+	ledger := must(store.New(bucket, keyring, nil)).Ledger(store.Name{Namespace: w.namespace, Name: "app"})
+	fmt.Println("Bytes in a started and a finished record:", len(readObject(keysBelow(b, w.namespace+"/", "ledger/")[1])), len(readObject(keysBelow(b, w.namespace+"/", "ledger/")[0])))
+	for _, length := range []uint64{10, 10_000} {
+		for head := must(ledger.Head(ctx, store.Mark{})); head.Sequence < length; check(b, ledger.Append(ctx, head)) {
+			head = ledger.Next(head, store.EventSettled, time.Now())
+		}
+		w.cli("sync", "app") // The dispatcher learns of the new records.
+		requests.Store(0)
+		took := w.timeUntilReady(1, func() { w.patch("app", fmt.Sprintf("vars: [{name: size, value: %d}]", length)) })
+		fmt.Printf("Bucket requests for one run after %d records: %d, in %s\n", length, requests.Load(), took.Round(time.Millisecond))
+	}
+}
+
+func BenchmarkColdCache(b *testing.B) {
+	check(b, errors.Join(release.Install("runs.maxConcurrent=20", "runs.maxConcurrentPerNamespace=0", "runs.startTimeout=2m"), release.AwaitReady()))
+	defer func() { check(b, errors.Join(release.Install(), release.AwaitReady())) }()
+	w := alone(b)
+	w.module("module", needsProvider(">= 1"))
+	spec := w.mirror(providerZip(), "1.0.0") + ", sourceRef: {kind: ConfigMap, name: module}"
+	w.timeUntilReady(20, w.createMany(0, 20, spec))
+	cold := w.downloads()
+	w.timeUntilReady(20, w.createMany(20, 20, spec))
+	fmt.Printf("Downloads by 20 Jobs that start together: %d cold, then %d; %d Jobs in all\n", cold, w.downloads()-cold, len(w.jobs()))
+}
+
+func BenchmarkMemoryAtRest(b *testing.B) {
+	killDispatcher(b)
+	startDispatcher(b)
+	made := 0
+	for _, total := range []int{100, 1000} {
+		for ; made < total; made += 100 {
+			w := alone(b)
+			w.module("module", five)
+			w.timeUntilReady(100, w.createMany(0, 100, "interval: 24h, sourceRef: {kind: ConfigMap, name: module}"))
+			w.quiet()
+		}
+		fmt.Printf("Dispatcher's resident memory with %d objects, each with its Job and pod: %.0f MiB, %.0f MiB of it not backed by its program file\n",
+			total, dispatcherMemory("VmRSS"), dispatcherMemory("RssAnon"))
+	}
+}

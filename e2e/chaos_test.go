@@ -1,0 +1,179 @@
+//go:build e2e && chaos
+
+package e2e
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"filippo.io/age"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/terrajob/terrajob/crypto"
+	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
+	"github.com/terrajob/terrajob/e2e/internal/tools"
+	"github.com/terrajob/terrajob/store"
+)
+
+const chaosStacks = 6
+
+// chaosModule replaces a chain of three resources with each round. Each records its id outside state as it is created.
+var chaosModule = func() string {
+	module := `variable "stack" {}` + "\n" + `variable "round" {}`
+	for i, after := range []string{"", "terraform_data.r0", "terraform_data.r1"} {
+		module += fmt.Sprintf(`
+			resource "terraform_data" "r%d" {
+				for_each   = toset([var.round])
+				depends_on = [%s]
+				provisioner "local-exec" { command = "curl -fsS -d 'r%[1]d ${each.key} ${self.id}' $OUTSIDE/created/${var.stack}; exec sleep 0.2" }
+			}`, i, after)
+	}
+	return module
+}()
+
+func setting(name string, fallback int) int {
+	return must(strconv.Atoi(cmp.Or(os.Getenv(name), fmt.Sprint(fallback))))
+}
+
+func TestChaos(t *testing.T) {
+	w, applies := alone(t), setting("APPLIES", 200)
+	w.module("module", chaosModule)
+	for i := range chaosStacks {
+		w.create(fmt.Sprint("stack", i), fmt.Sprintf(`approvePlan: auto, sourceRef: {kind: ConfigMap, name: module}, retryInterval: 200ms, maxRetryInterval: 1s,
+			engine: %s, vars: [{name: stack, value: stack%d}, {name: round, value: "0"}]`, engines[i%2], i))
+	}
+	var finished atomic.Bool
+	harms := make(chan map[string]int)
+	go func() { harms <- w.wreakHavoc(rand.New(rand.NewPCG(uint64(setting("SEED", 1)), 0)), &finished) }()
+	rounds := chaosStacks
+	check(t, tools.Await(100*time.Minute, func() error {
+		if rounds += w.operate(rounds, rounds < applies); rounds < applies {
+			return errors.New("too few applies")
+		}
+		return nil
+	}))
+	finished.Store(true)
+	t.Log("Faults:", <-harms)
+	for i := range chaosStacks {
+		w.until(fmt.Sprint("stack", i), "is ready", func(o *v1alpha1.Terraform) bool {
+			w.operate(0, false)
+			return condition(o, v1alpha1.ConditionReady).Reason == "Applied"
+		})
+	}
+	w.reckon()
+}
+
+// operate approves the plans that are held, starts the next round of each stack that is ready, and counts those.
+func (w *tenant) operate(round int, goOn bool) (started int) {
+	var list v1alpha1.TerraformList
+	check(w, api.List(ctx, &list, client.InNamespace(w.namespace)))
+	for _, object := range list.Items {
+		switch ready := condition(&object, v1alpha1.ConditionReady); {
+		case object.Status.ObservedGeneration != object.Generation:
+		case ready.Reason == "PlanWaiting":
+			_ = api.Create(ctx, &v1alpha1.TerraformRequest{ // It exists from the second time on.
+				ObjectMeta: w.meta(object.Status.Plan.Pending),
+				Spec:       v1alpha1.RequestSpec{Terraform: object.Name, Action: v1alpha1.ActionApprove, User: "admin", Plan: object.Status.Plan.Pending},
+			})
+		case ready.Reason == "Applied" && goOn:
+			w.patch(object.Name, fmt.Sprintf(`vars: [{name: stack, value: %s}, {name: round, value: "%d"}]`, object.Name, round+started))
+			started++
+		}
+	}
+	return started
+}
+
+func (w *tenant) wreakHavoc(random *rand.Rand, finished *atomic.Bool) map[string]int {
+	done := map[string]int{}
+	pause := func(most time.Duration) { <-time.After(time.Duration(random.Int64N(int64(most)))) }
+	for ; !finished.Load(); pause(5 * time.Second) {
+		var pods corev1.PodList
+		_ = api.List(ctx, &pods, client.InNamespace(w.namespace), client.MatchingFields{"status.phase": "Running"})
+		harm := []string{"kill pod", "evict pod", "delete Job", "kill pod", "evict pod", "delete Job", "force-delete pod", "kill dispatcher", "stop store"}[random.IntN(9)]
+		if len(pods.Items) == 0 {
+			continue
+		}
+		victim := &pods.Items[random.IntN(len(pods.Items))]
+		var err error
+		switch harm {
+		case "kill pod":
+			err = killContainer(victim)
+		case "evict pod":
+			err = api.SubResource("eviction").Create(ctx, victim, &policyv1.Eviction{})
+		case "force-delete pod":
+			err = api.Delete(ctx, victim, client.GracePeriodSeconds(0))
+		case "delete Job":
+			err = api.Delete(ctx, &batchv1.Job{ObjectMeta: w.meta(victim.Labels[v1alpha1.LabelRun])}, client.PropagationPolicy(metav1.DeletePropagationBackground))
+		case "kill dispatcher":
+			killDispatcher(w)
+			scaleDispatcher(1)
+		case "stop store":
+			err = local.Stop("minio")
+			pause(3 * time.Second)
+			err = errors.Join(err, local.Start("minio"))
+		}
+		if err == nil {
+			done[harm]++
+		}
+	}
+	return done
+}
+
+// reckon compares what the resources recorded with every version of state, and with every report in the ledgers.
+func (w *tenant) reckon() {
+	keyring := must(crypto.ParseKeyring([]byte(w.cli("keys", "export"))))
+	outcomes, created, twice, lost, reportedCount := map[store.Outcome]int{}, 0, 0, 0, 0
+	for i := range chaosStacks {
+		stack, reports, states := fmt.Sprint("stack", i), "", ""
+		for _, key := range w.objects(stack, "ledger/") {
+			var document struct{ Signed store.Record }
+			check(w, json.Unmarshal(readObject(key), &document))
+			reports += fmt.Sprint(must(crypto.OpenJSON[store.Notes](document.Signed.Sealed, keyring.Identities()...)).Untracked)
+			if document.Signed.Event == store.EventFinished {
+				outcomes[document.Signed.Current.LastRun.Outcome]++
+			}
+		}
+		for _, key := range w.objects(stack, "state/") {
+			states += string(must(io.ReadAll(must(gzip.NewReader(must(age.Decrypt(bytes.NewReader(readObject(key)), keyring.Identities()...)))))))
+		}
+		creations := outside.received("/" + w.namespace + "/created/" + stack)
+		for j, creation := range creations {
+			fields := strings.Fields(creation)
+			reported := strings.Contains(reports, fmt.Sprintf("terraform_data.%s[%q]", fields[0], fields[1]))
+			// An interrupted resource is tainted in state, and the engine replaces it.
+			tainted := regexp.MustCompile(`"tainted",[^{]*\{\s*"id":\s*"` + fields[2]).MatchString(states)
+			again := slices.ContainsFunc(creations[j+1:], func(later string) bool { return strings.HasPrefix(later, fields[0]+" "+fields[1]+" ") })
+			switch created++; {
+			case !strings.Contains(states, fields[2]) && reported:
+				reportedCount++
+			case !strings.Contains(states, fields[2]):
+				lost++
+			}
+			if again && !tainted && !reported {
+				twice++
+			}
+		}
+	}
+	w.Logf("Runs: %v. Resources created: %d, of which %d were outside state and reported.", outcomes, created, reportedCount)
+	w.Logf("Created twice: %d. Neither in state nor reported: %d.", twice, lost)
+	equal(w, "the faults in the books", twice+lost, 0)
+	w.cli("audit", "verify")
+}

@@ -1,0 +1,140 @@
+// Package storetest has a bucket in memory, for tests of logic and for injecting faults.
+package storetest
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/terrajob/terrajob/crypto"
+	"github.com/terrajob/terrajob/store"
+)
+
+// A Bucket is a store.Bucket in memory. Its presigned URLs are the keys themselves.
+type Bucket struct {
+	// Now dates objects.
+	Now func() time.Time
+	// Intercept, if set, wraps each Create and Delete. It may call write, or not, and return what it likes.
+	Intercept func(key string, write func() error) error
+
+	mu       sync.Mutex
+	objects  map[string]object
+	requests int
+}
+
+type object struct {
+	content  []byte
+	modified time.Time
+}
+
+// New returns an empty bucket.
+func New() *Bucket { return &Bucket{Now: time.Now, objects: map[string]object{}} }
+
+// Bytes returns an object, or nil.
+func (b *Bucket) Bytes(key string) []byte {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.objects[key].content
+}
+
+// Set overwrites an object, or removes it when content is nil.
+func (b *Bucket) Set(key string, content []byte) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.objects[key] = (object{content, b.Now()}); content == nil {
+		delete(b.objects, key)
+	}
+}
+
+// Keys lists the keys that hold part, in order.
+func (b *Bucket) Keys(part string) []string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(b.objects)), func(key string) bool { return !strings.Contains(key, part) })
+}
+
+// Requests counts the calls that a real store would have seen.
+func (b *Bucket) Requests() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.requests
+}
+
+func (b *Bucket) count() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.requests++
+}
+
+// Get implements store.Bucket.
+func (b *Bucket) Get(_ context.Context, key string) (io.ReadCloser, error) {
+	if b.count(); b.Bytes(key) == nil {
+		return nil, store.ErrNotFound
+	}
+	return io.NopCloser(bytes.NewReader(b.Bytes(key))), nil
+}
+
+// Create implements store.Bucket.
+func (b *Bucket) Create(_ context.Context, key string, body *crypto.File) error {
+	content, err := io.ReadAll(body.Ciphertext())
+	if err != nil {
+		return err
+	}
+	return b.write(key, func() error {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if _, taken := b.objects[key]; taken {
+			return store.ErrExists
+		}
+		b.objects[key] = object{content, b.Now()}
+		return nil
+	})
+}
+
+// Delete implements store.Bucket.
+func (b *Bucket) Delete(_ context.Context, key string) error {
+	return b.write(key, func() error { b.Set(key, nil); return nil })
+}
+
+func (b *Bucket) write(key string, write func() error) error {
+	if b.count(); b.Intercept == nil {
+		return write()
+	}
+	return b.Intercept(key, write)
+}
+
+// List implements store.Bucket.
+func (b *Bucket) List(_ context.Context, query store.Query) iter.Seq2[store.Entry, error] {
+	b.count()
+	var entries []store.Entry
+	for _, key := range b.Keys(query.Prefix) {
+		rest, below := strings.CutPrefix(key, query.Prefix)
+		b.mu.Lock()
+		entry := store.Entry{Key: key, Size: int64(len(b.objects[key].content)), Modified: b.objects[key].modified}
+		b.mu.Unlock()
+		if folder, _, deeper := strings.Cut(rest, "/"); query.Folders && deeper {
+			entry = store.Entry{Key: query.Prefix + folder + "/"}
+		}
+		if below && (len(entries) == 0 || entries[len(entries)-1] != entry) && (query.Limit == 0 || len(entries) < query.Limit) {
+			entries = append(entries, entry)
+		}
+	}
+	return func(yield func(store.Entry, error) bool) {
+		for _, entry := range entries {
+			if !yield(entry, nil) {
+				return
+			}
+		}
+	}
+}
+
+// Presign implements store.Bucket.
+func (b *Bucket) Presign(_ context.Context, key string, access store.Access) (store.URL, error) {
+	return store.URL{Address: key, Expires: time.Now().Add(access.Lifetime)}, nil
+}
