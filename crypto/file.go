@@ -3,7 +3,7 @@
 package crypto
 
 import (
-	"crypto/md5" //nolint:gosec // S3 wants Content-MD5 under Object Lock; integrity rests on SHA-256.
+	"crypto/md5" // S3 wants Content-MD5 under Object Lock; integrity rests on SHA-256.
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
@@ -64,7 +64,7 @@ func Receive(ciphertext io.Reader, limit int64) (*File, error) {
 }
 
 func fill(write func(io.Writer) error) (*File, error) {
-	file := &File{sha256: sha256.New(), md5: md5.New()} //nolint:gosec // See the import.
+	file := &File{sha256: sha256.New(), md5: md5.New()} // See the import.
 	if err := write(io.MultiWriter(&file.spool, file.sha256, file.md5)); err != nil {
 		file.Close()
 		return nil, err

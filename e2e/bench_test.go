@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -128,6 +130,29 @@ func (w *tenant) createMany(first, count int, spec string) func() {
 	}
 }
 
+// profileCPU returns a function that says where the machine's processor time has gone since, per unit of work.
+func profileCPU() func(units int) map[string]time.Duration {
+	sample := func() map[string]int {
+		whole := strings.Fields(string(must(os.ReadFile("/proc/stat"))))
+		ticks := map[string]int{"all": must(strconv.Atoi(whole[1])) + must(strconv.Atoi(whole[3]))}
+		for _, file := range must(filepath.Glob("/proc/[0-9]*/stat")) {
+			stat, _ := os.ReadFile(file)
+			if fields := strings.Fields(string(stat)); len(fields) > 14 && regexp.MustCompile(`^\((kube|etcd|minio|terrajob-disp|containerd\))`).MatchString(fields[1]) {
+				ticks[strings.Trim(fields[1], "()")] += must(strconv.Atoi(fields[13])) + must(strconv.Atoi(fields[14]))
+			}
+		}
+		return ticks
+	}
+	before := sample()
+	return func(units int) map[string]time.Duration {
+		spent := map[string]time.Duration{}
+		for name, ticks := range sample() {
+			spent[name] = (time.Duration(ticks-before[name]) * 10 * time.Millisecond / time.Duration(units)).Round(time.Millisecond)
+		}
+		return spent
+	}
+}
+
 func BenchmarkForty(b *testing.B) {
 	w := alone(b)
 	w.module("module", five)
@@ -137,15 +162,18 @@ func BenchmarkForty(b *testing.B) {
 	for round := range 2 {
 		var group errgroup.Group
 		group.SetLimit(4)
-		start := time.Now()
+		start, profile := time.Now(), profileCPU()
 		for range 40 {
 			group.Go(func() error { w.bare(bareApply); return nil })
 		}
 		_ = group.Wait()
 		baseline = append(baseline, time.Since(start))
 		w.quiet()
+		fmt.Println("CPU per bare Job:", profile(40))
+		profile = profileCPU()
 		measured = append(measured, w.timeUntilReady(40, w.createMany(40*round, 40, "path: stack, sourceRef: {kind: ConfigMap, name: repository}")))
 		w.quiet()
+		fmt.Println("CPU per object:  ", profile(40))
 	}
 	fmt.Println("40 new objects:", measured, "40 bare Jobs:", baseline)
 	compare(b, "40 new objects, 4 at a time", []time.Duration{measured[0] + measured[1]}, []time.Duration{baseline[0] + baseline[1]})
@@ -153,8 +181,6 @@ func BenchmarkForty(b *testing.B) {
 	tree["README.md"] = "second"
 	w.timeUntilReady(80, func() { w.tree("repository", tree) })
 	fmt.Println("Jobs started by a README commit, 80 objects:", len(w.jobs())-before)
-	w.kubectl("delete", "tj,jobs", "--all", "--wait=false")
-	eventually(b, "the pods are gone", func() bool { return w.kubectl("get", "pods", "--output=name") == "" })
 }
 
 func metric(b *testing.B, series string) float64 {

@@ -35,10 +35,12 @@ func TestDestroyNeedsNoSourceOrSecret(t *testing.T) {
 func TestDestroyPrefersLiveCredentials(t *testing.T) {
 	w := parallel(t)
 	w.secret("cloud", files{"TOKEN": "expired-token"})
+	w.secret("team", files{"TOKEN": "team-token"})
 	w.applied("app", thing("a"), destroyWithToken)
+	w.applied("layered", thing("b"), strings.Replace(destroyWithToken, "}}]", "}}, {secretRef: {name: team}}]", 1))
 	w.secret("cloud", files{"TOKEN": "rotated-token"})
-	w.delete("app")
-	w.gone("app")
+	w.kubectl("delete", "configmap/app", "secret/team", "tj/app", "tj/layered", "--timeout=90s")
+	equal(t, "the destruction with the deleted Secret", fmt.Sprint(outside.received("/"+w.namespace+"/destroy/b")), "[team-token]")
 	equal(t, "the destructions", fmt.Sprint(outside.received("/"+w.namespace+"/destroy/a")), "[rotated-token]")
 }
 

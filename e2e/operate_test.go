@@ -3,10 +3,13 @@
 package e2e
 
 import (
+	"archive/tar"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	stdlog "log"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"os/exec"
@@ -15,6 +18,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/registry"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
@@ -190,7 +197,7 @@ func TestManifestsInTheManualAreValid(t *testing.T) {
 			case strings.HasPrefix(text, "# values.yaml"):
 				must(tools.Run(tools.Path("helm"), "template", "../manifests/chart", "--kube-version=1.31.0", "--values=../manifests/install/values.yaml", "--values="+w.file(text)))
 			default:
-				manifests = append(manifests, strings.ReplaceAll(text, "  namespace: shared\n", ""))
+				manifests = append(manifests, strings.NewReplacer("  namespace: shared\n", "", "alice@example.com", "admin").Replace(text))
 			}
 		}
 	}
@@ -199,5 +206,26 @@ func TestManifestsInTheManualAreValid(t *testing.T) {
 	}
 	if _, err := w.tryKubectl(strings.Join(manifests, "---\n"), "create", "--dry-run=server", "--validate=strict", "--filename=-"); err != nil || len(manifests) < 15 {
 		t.Errorf("of %d manifests: %v", len(manifests), err)
+	}
+}
+
+// This test is not parallel, since it writes the programs that others run.
+func TestImageIsPushedWithoutDocker(t *testing.T) {
+	server := httptest.NewServer(registry.New(registry.Logger(stdlog.New(io.Discard, "", 0))))
+	defer server.Close()
+	reference := strings.TrimPrefix(server.URL, "http://") + "/terrajob:1"
+	check(t, image.Push(reference, must((&image.Builder{}).Build(image.Spec{Engine: "opentofu"}))))
+	pulled := must(remote.Image(must(name.NewTag(reference))))
+	equal(t, "the user", must(pulled.ConfigFile()).Config.User, "65532:65532")
+	sizes := map[string]int64{}
+	for archive := tar.NewReader(mutate.Extract(pulled)); ; {
+		header, err := archive.Next()
+		if err != nil {
+			break
+		}
+		sizes[header.Name] = header.Size
+	}
+	for _, file := range strings.Fields("usr/local/bin/tofu usr/local/bin/terrajob-job usr/local/bin/terrajob-dispatcher etc/ssl/certs/ca-certificates.crt usr/bin/git usr/bin/ssh usr/bin/bash") {
+		equal(t, file+" is there", sizes[file] > 100_000, true)
 	}
 }

@@ -30,12 +30,16 @@ var embeddedSecrets = []*regexp.Regexp{
 	regexp.MustCompile(`://([^/\s:@]{16,})[:@]`),
 }
 
+// quotedText finds the strings in JSON, HCL and the like. One that a colon or an equals sign follows is a name.
+var quotedText = regexp.MustCompile(`("(?:[^"\\\n]|\\.)*")(\s*[:=])?`)
+
 // A Masker hides secrets in text. The zero value is ready, and it is safe for concurrent use.
 type Masker struct {
-	mu       sync.Mutex
-	forms    map[string]bool
-	replacer *strings.Replacer
-	longest  int
+	mu    sync.Mutex
+	forms map[string]bool
+	// replacers has one for what starts a line, and one for the rest: a match of each may share a newline.
+	replacers []*strings.Replacer
+	longest   int
 }
 
 // AddSecret masks a value that came from a Secret, unless it is short.
@@ -50,15 +54,12 @@ func (m *Masker) add(value string, minimum int) {
 	if m.forms == nil {
 		m.forms = map[string]bool{}
 	}
-	m.replacer = nil
+	m.replacers = nil
 	m.addValue(value, minimum)
-	if decoder := json.NewDecoder(strings.NewReader(value)); json.Valid([]byte(value)) {
-		decoder.UseNumber()
-		for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
-			// Keys are names, not secrets. What follows a key is a colon.
-			if text, isString := token.(string); isString && !strings.HasPrefix(strings.TrimSpace(value[decoder.InputOffset():]), ":") {
-				m.addValue(text, minSecret)
-			}
+	for _, match := range quotedText.FindAllStringSubmatch(value, -1) {
+		var text string
+		if match[2] == "" && json.Unmarshal([]byte(match[1]), &text) == nil {
+			m.addValue(text, minSecret)
 		}
 	}
 }
@@ -113,7 +114,11 @@ func (m *Masker) addWrapped(value string) {
 
 // Mask returns text without the secrets.
 func (m *Masker) Mask(text string) string {
-	return m.compiled().Replace("\n" + text)[1:]
+	text = "\n" + text
+	for _, replacer := range m.compiled() {
+		text = replacer.Replace(text)
+	}
+	return text[1:]
 }
 
 // Longest is the length of the longest text that is masked.
@@ -124,20 +129,20 @@ func (m *Masker) Longest() int {
 	return m.longest
 }
 
-func (m *Masker) compiled() *strings.Replacer {
+func (m *Masker) compiled() []*strings.Replacer {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.replacer != nil {
-		return m.replacer
+	if m.replacers != nil {
+		return m.replacers
 	}
-	var pairs []string
+	var pairs [2][]string
 	for _, form := range slices.SortedFunc(maps.Keys(m.forms), func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }) {
 		start, end := len(form)-len(strings.TrimLeft(form, "\n")), len(strings.TrimRight(form, "\n"))
-		pairs = append(pairs, form, form[:start]+maskText+form[end:])
+		pairs[min(start, 1)] = append(pairs[min(start, 1)], form, form[:start]+maskText+form[end:])
 		m.longest = max(m.longest, len(form))
 	}
-	m.replacer = strings.NewReplacer(pairs...)
-	return m.replacer
+	m.replacers = []*strings.Replacer{strings.NewReplacer(pairs[0]...), strings.NewReplacer(pairs[1]...)}
+	return m.replacers
 }
 
 // OneLine makes text fit a message: one line of printable characters, cut to at most limit bytes.

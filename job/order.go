@@ -98,6 +98,8 @@ type StateTerms struct {
 	// OwnHosts starts the host name of every Job of this object. Only one runs at a time, so a lock that such a host
 	// holds is stale.
 	OwnHosts string `json:"ownHosts"`
+	// UnseenHosts are the exception: their pods vanished, and nobody has said that they stopped.
+	UnseenHosts []string `json:"unseenHosts,omitempty"`
 	// Unlock is the id of a lock that a person asked to release.
 	Unlock string `json:"unlock,omitempty"`
 }

@@ -41,6 +41,7 @@ const (
 	ReasonUnhealthy        Reason = "HealthCheckFailed"
 	ReasonLimitExceeded    Reason = "LimitExceeded"
 	ReasonEngineKilled     Reason = "EngineKilled"
+	ReasonStateIncomplete  Reason = "StateIncomplete"
 	ReasonOutOfMemory      Reason = "OutOfMemory"
 	ReasonTimedOut         Reason = "TimedOut"
 	ReasonTerminated       Reason = "Terminated"

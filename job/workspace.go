@@ -76,6 +76,8 @@ type Pair struct {
 	Name   string `json:"name"`
 	Value  string `json:"value"`
 	Secret bool   `json:"secret,omitempty"`
+	// From lists the Secrets and ConfigMaps that the value came from, each as KIND/NAME.
+	From []string `json:"from,omitempty"`
 }
 
 // Env is sealed beside the workspace, so that credentials can change while the workspace does not.

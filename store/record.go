@@ -11,6 +11,7 @@ type Event string
 
 // The events.
 const (
+	EventCreated       Event = "created"
 	EventStarted       Event = "started"
 	EventFinished      Event = "finished"
 	EventCancelled     Event = "cancel-requested"
@@ -68,12 +69,17 @@ type Current struct {
 	// Run is the open run. While there is one, no other starts.
 	Run     *Run `json:"run,omitempty"`
 	LastRun *Run `json:"lastRun,omitempty"`
+	// LastPlanned is the last run that was not a session, while LastRun is one.
+	LastPlanned *Run `json:"lastPlanned,omitempty"`
 	// Failures counts the runs that have failed in a row.
 	Failures int `json:"failures,omitempty"`
 	// Unsettled lists closed runs whose pods may still write state.
 	Unsettled []Run    `json:"unsettled,omitempty"`
 	Waiting   *Plan    `json:"waiting,omitempty"`
 	Applied   *Applied `json:"applied,omitempty"`
+	// Converged is the fingerprint of the inputs that were last applied in full, until others begin to be. Changes under
+	// those inputs are drift.
+	Converged string `json:"converged,omitempty"`
 	// Deployed is what the last run that began to apply ran from, and what a destroy runs from.
 	Deployed        *Bundle `json:"deployed,omitempty"`
 	LastAppliedPlan string  `json:"lastAppliedPlan,omitempty"`
@@ -275,6 +281,8 @@ type Notes struct {
 	Arguments []string `json:"arguments,omitempty"`
 	// Failure explains the last run, when it did not succeed.
 	Failure string `json:"failure,omitempty"`
+	// PlannedFailure is what Failure was for Current.LastPlanned.
+	PlannedFailure string `json:"plannedFailure,omitempty"`
 	// Changes lists the first changes of the newest plan.
 	Changes []Change `json:"changes,omitempty"`
 	// Hold explains the hold, and Untracked lists the resources that may exist outside state.
@@ -308,7 +316,7 @@ func (c *Current) Resources() int {
 func (c Current) clone() Current {
 	c.State, c.Run, c.LastRun = clonePointer(c.State), clonePointer(c.Run), clonePointer(c.LastRun)
 	c.Waiting, c.Deployed = clonePointer(c.Waiting), clonePointer(c.Deployed)
-	c.Applied, c.Hold = clonePointer(c.Applied), clonePointer(c.Hold)
+	c.Applied, c.Hold, c.LastPlanned = clonePointer(c.Applied), clonePointer(c.Hold), clonePointer(c.LastPlanned)
 	c.FormerOwners, c.Unsettled, c.Requests = slices.Clone(c.FormerOwners), slices.Clone(c.Unsettled), slices.Clone(c.Requests)
 	return c
 }

@@ -204,7 +204,7 @@ func (r *run) unlocking(ctx context.Context, command func() error) error {
 	}
 	_, host, _ := strings.Cut(lock.who, "@")
 	terms := r.order.State
-	if own := terms.OwnHosts != "" && strings.HasPrefix(host, terms.OwnHosts); !own && lock.id != terms.Unlock {
+	if own := terms.OwnHosts != "" && strings.HasPrefix(host, terms.OwnHosts) && !slices.Contains(terms.UnseenHosts, host); !own && lock.id != terms.Unlock {
 		return err
 	}
 	r.log.Notef("Releasing the lock %s, which %s left.", lock.id, lock.who)

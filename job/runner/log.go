@@ -132,17 +132,17 @@ func (r *run) shipLog() (stop func()) {
 	go func() {
 		defer close(done)
 		for shipped := int64(0); ; {
-			pause := time.Second * time.Duration(min(shipped, job.MaxLogSize)) / (1 << 20)
+			pause := 100*time.Millisecond + time.Second*time.Duration(min(shipped, job.MaxLogSize))/(1<<20)
 			select {
 			case <-quit:
 				return
-			case <-time.After(20*time.Millisecond + pause):
+			case <-time.After(pause):
 			}
 			select {
 			case <-quit:
 				return
 			case <-r.log.urgent:
-			case <-time.After(time.Second):
+			case <-time.After(2 * time.Second):
 			}
 			if size := r.log.size(); size != shipped && r.bucket.putWithin(context.Background(), job.OutputLog, time.Nanosecond, r.log.snapshot) == nil {
 				shipped = size

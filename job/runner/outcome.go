@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/terrajob/terrajob/job"
 )
@@ -43,7 +44,7 @@ func reasonOf(err error) job.Reason {
 
 // isKill reports an error after which state may lack what was created.
 func isKill(err error) bool {
-	return reasonOf(err) == job.ReasonEngineKilled || reasonOf(err) == job.ReasonOutOfMemory
+	return slices.Contains([]job.Reason{job.ReasonEngineKilled, job.ReasonOutOfMemory, job.ReasonStateIncomplete}, reasonOf(err))
 }
 
 // conclude turns the run's error into its outcome.

@@ -142,14 +142,14 @@ func (s *managedState) storeFinal(ctx context.Context) error {
 		if errors.Is(err, errTaken) {
 			s.log.Notef("Someone else wrote this run's final state. Storing it as a checkpoint instead.")
 			if err = s.bucket.put(ctx, job.OutputCheckpoint, s.snapshot); err == nil {
-				return fail(job.ReasonEngineKilled, "someone else wrote its final state into the bucket")
+				return fail(job.ReasonStateIncomplete, "someone else wrote its final state into the bucket")
 			}
 		}
 		if err == nil {
 			return nil
 		}
 		if errors.Is(err, job.ErrNotState) || errors.Is(err, fs.ErrNotExist) {
-			return fail(job.ReasonEngineKilled, "the engine left a state file that is not whole")
+			return fail(job.ReasonStateIncomplete, "the engine left a state file that is not whole")
 		}
 		s.log.Notef("Cannot encrypt the state in %s yet: %v. Trying again.", s.workspace.absolute(s.file()), err)
 		time.Sleep(5 * time.Second)

@@ -126,14 +126,23 @@ func (s *ownState) guard(ctx context.Context, change func() error) error {
 		s.log.Notef("The backend did not take the new state. Storing %s.", erroredStateFile)
 		return worst(err, s.bucket.put(lasting, job.OutputErroredState, gzipped(errored)))
 	}
-	pulling, cancel := context.WithTimeout(lasting, time.Minute)
-	defer cancel()
-	content, found, pullErr := s.pull(pulling)
-	if pullErr != nil {
-		s.log.Notef("The backend has the new state, but no copy of it is stored: %v", pullErr)
+	content, found, pullErr := s.pullPatiently(lasting)
+	if pullErr != nil { // Without a copy, outputs would be old, and a later change of backend would go unnoticed.
+		return worst(err, fail(job.ReasonStateIncomplete, "it could not read its backend's state afterwards: %v", pullErr))
 	}
 	if found == nil {
 		return err
 	}
 	return worst(err, s.bucket.put(lasting, job.OutputState, gzipped(content)))
+}
+
+func (s *ownState) pullPatiently(ctx context.Context) (content []byte, found *job.State, err error) {
+	ctx, cancel := context.WithTimeout(ctx, checkpointPatience)
+	defer cancel()
+	for attempt := 1; ; attempt++ {
+		if content, found, err = s.pull(ctx); err == nil || attempt == 4 || ctx.Err() != nil {
+			return content, found, err
+		}
+		time.Sleep(time.Duration(attempt) * time.Second)
+	}
 }

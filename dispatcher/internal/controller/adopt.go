@@ -75,7 +75,7 @@ func (p *pass) finalState(ctx context.Context, o openRun, managed bool, end *end
 			return final, err
 		}
 	}
-	if managed && end.Outcome != job.Interrupted {
+	if (managed || present) && end.Outcome != job.Interrupted {
 		end.fail(problem.ResultDamaged, "its final state was removed from the bucket or replaced")
 	}
 	return p.newestRunState(ctx, o.outputs)

@@ -17,6 +17,12 @@ type fingerprinter func(parts ...string) string
 // conclude closes the open run in a drafted record whose state is already the one that the run left. It is pure.
 func conclude(next *store.Record, end ending, fingerprint fingerprinter) {
 	current, run := &next.Current, next.Current.Run
+	previous := current.LastRun
+	if !run.Kind.IsSession() {
+		current.LastPlanned, next.Notes.PlannedFailure = nil, ""
+	} else if previous != nil && !previous.Kind.IsSession() {
+		current.LastPlanned, next.Notes.PlannedFailure = previous, next.Notes.Failure
+	}
 	current.Run, current.LastRun = nil, run
 	run.Finished, run.Outcome, run.Reason, run.ExitCode = next.Time, store.Outcome(end.Outcome), string(end.Reason), end.ExitCode
 	run.Log, run.PlanText, run.PlanJSON = end.log, cmp.Or(end.text, run.PlanText), cmp.Or(end.json, run.PlanJSON)
@@ -25,11 +31,10 @@ func conclude(next *store.Record, end ending, fingerprint fingerprinter) {
 		concludeSession(next, run)
 	} else {
 		concludePlanned(next, run, end, fingerprint)
+		countFailure(current, run, previous)
 	}
 	if run.Outcome == store.OutcomeInterrupted {
-		current.Hold = &store.Hold{Reason: store.HoldInterrupted, Run: run.ID, Unaccounted: end.unknown || len(end.untracked) > 0}
-		next.Notes.Hold, next.Notes.Untracked = next.Notes.Failure, end.untracked[:min(len(end.untracked), maxUntracked)]
-		next.Notes.Failure += " The next plan needs approval."
+		holdInterrupted(next, run, end)
 	}
 	if current.Hold == nil {
 		next.Notes.Hold, next.Notes.Untracked = "", nil
@@ -40,12 +45,32 @@ func conclude(next *store.Record, end ending, fingerprint fingerprinter) {
 	}
 	current.Unsettled = append(current.Unsettled, store.Run{
 		ID: run.ID, Kind: run.Kind, Cluster: run.Cluster, Namespace: run.Namespace, Job: run.Job, Started: run.Started, Finished: run.Finished,
-		State: current.Fingerprint(), LateState: current.Fingerprint(),
+		Reason: run.Reason, State: current.Fingerprint(), LateState: current.Fingerprint(),
 	})
 }
 
+func holdInterrupted(next *store.Record, run *store.Run, end ending) {
+	untracked := end.untracked
+	if run.Kind.IsSession() { // Unlike an approval, a session does not say that anyone has seen the earlier ones.
+		untracked = next.Notes.Untracked
+	}
+	next.Current.Hold = &store.Hold{Reason: store.HoldInterrupted, Run: run.ID, Unaccounted: end.unknown || len(untracked) > 0}
+	next.Notes.Hold, next.Notes.Untracked = next.Notes.Failure, untracked[:min(len(untracked), maxUntracked)]
+	next.Notes.Failure += " The next plan needs approval."
+}
+
+// countFailure goes on counting across the plan that follows a failed apply, so that the two back off together.
+func countFailure(current *store.Current, run, previous *store.Run) {
+	switch {
+	case run.Reason != "":
+		current.Failures++
+	case run.Outcome != store.OutcomePlanned || previous == nil || previous.Kind != store.RunApply:
+		current.Failures = 0
+	}
+}
+
 func concludeSession(next *store.Record, run *store.Run) {
-	if next.Current.Failures = 0; next.Current.Fingerprint() != run.State || run.Outcome == store.OutcomeInterrupted {
+	if next.Current.Fingerprint() != run.State || run.Outcome == store.OutcomeInterrupted {
 		replaced(next, fmt.Sprintf("%s changed the state by hand in run %s.", run.Author, run.ID))
 	}
 }
@@ -61,7 +86,7 @@ func concludePlanned(next *store.Record, run *store.Run, end ending, fingerprint
 	newID := "plan-" + fingerprint("plan", run.ID, end.folder.Digest)[:16]
 	if end.Began {
 		run.Plan = cmp.Or(run.Plan, newID)
-		current.Deployed, current.Applied, current.Waiting, current.Hold, current.Destroyed = &bundle, nil, nil, nil, false
+		beganToApply(current, bundle, end.Plan != nil)
 	}
 	// Where resources may exist outside state, even an empty plan waits: its approval says that a person has looked.
 	if run.Outcome == store.OutcomeNoChanges && current.Hold != nil && current.Hold.Unaccounted && end.folder.Key != "" {
@@ -73,8 +98,17 @@ func concludePlanned(next *store.Record, run *store.Run, end ending, fingerprint
 	case store.OutcomeApplied, store.OutcomeNoChanges:
 		markApplied(current, run, bundle)
 	}
-	if current.Failures++; run.Reason == "" {
-		current.Failures = 0
+}
+
+// beganToApply forgets what was known of the resources. A run that is only assumed to have begun may never have got
+// past a broken module, so it replaces nothing that a destroy could run from.
+func beganToApply(current *store.Current, bundle store.Bundle, certainly bool) {
+	current.Applied, current.Waiting, current.Destroyed = nil, nil, false
+	if certainly || current.Deployed == nil {
+		current.Deployed = &bundle
+	}
+	if current.Converged != bundle.Inputs {
+		current.Converged = ""
 	}
 }
 
@@ -96,10 +130,10 @@ func markApplied(current *store.Current, run *store.Run, bundle store.Bundle) {
 	if old := current.Deployed; bundle.Folder.Key == "" && old != nil && old.Workspace == bundle.Workspace {
 		bundle.Folder = old.Folder
 	}
-	current.Deployed, current.Waiting = &bundle, nil
+	current.Deployed, current.Waiting, current.Converged = &bundle, nil, bundle.Inputs
 	current.Applied = &store.Applied{Inputs: bundle.Inputs, Revision: bundle.Revision}
 	current.Destroyed = run.Deletion || (run.Destroy && current.Resources() == 0)
-	if current.Hold != nil && !current.Hold.Unaccounted {
+	if current.Hold != nil && (run.Outcome == store.OutcomeApplied || !current.Hold.Unaccounted) {
 		current.Hold = nil
 	}
 	if run.Outcome == store.OutcomeApplied {

@@ -91,6 +91,9 @@ func (f facts) applied() bool {
 	return f.current.Applied != nil && f.current.Applied.Inputs == f.inputs
 }
 
+// converged says that any change that a plan finds is drift.
+func (f facts) converged() bool { return f.inputs != "" && f.current.Converged == f.inputs }
+
 // mayApply is false for objects that only plan.
 func (f facts) mayApply() bool {
 	return !f.spec.PlanOnly && f.spec.ApprovePlan != v1alpha1.ApproveDisable
@@ -103,7 +106,7 @@ func (f facts) automatic(drift bool) bool {
 }
 
 func (f facts) kind() store.RunKind {
-	if f.automatic(f.applied()) && f.spec.PlanServiceAccountName == "" {
+	if f.automatic(f.converged()) && f.spec.PlanServiceAccountName == "" {
 		return store.RunAuto
 	}
 	return store.RunPlan
@@ -158,7 +161,7 @@ func gatesHit(spec *v1alpha1.TerraformSpec, counts store.Counts) []string {
 
 func (f facts) failing() bool {
 	last := f.current.LastRun
-	return last != nil && !last.Kind.IsSession() && f.current.Failures > 0
+	return last != nil && last.Reason != "" && !last.Kind.IsSession() && f.current.Failures > 0
 }
 
 // retry starts next once the last failure's delay has passed, or at once when something has changed.

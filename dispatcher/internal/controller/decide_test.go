@@ -23,7 +23,7 @@ func settled(changes ...func(*facts)) facts {
 	f := facts{
 		name: simName, spec: &v1alpha1.TerraformSpec{ApprovePlan: "auto"}, now: decisionTime, inputs: "in", attempt: "try",
 		current: &store.Current{
-			Backend: job.ManagedBackend, State: &store.State{Resources: 1}, Applied: &store.Applied{Inputs: "in"}, Deployed: &bundle,
+			Backend: job.ManagedBackend, State: &store.State{Resources: 1}, Applied: &store.Applied{Inputs: "in"}, Deployed: &bundle, Converged: "in",
 			LastRun: &store.Run{ID: "app-1", Bundle: bundle, Attempt: "try", Finished: decisionTime.Add(-time.Minute)},
 		},
 	}
@@ -95,6 +95,7 @@ func TestDecide(t *testing.T) {
 		"drift check not due":          {settled(withSpec("interval: 5m")), "Applied for 4m0s"},
 		"drift check due":              {settled(withSpec("interval: 50s")), "start auto routinely"},
 		"drift check, gated":           {settled(withSpec("interval: 50s, requireApprovalFor: [drift]")), "start plan routinely"},
+		"drift plan lost, gated":       {settled(withSpec("requireApprovalFor: [drift]"), func(f *facts) { f.current.Applied = nil }), "start plan"},
 		"drift check, off":             {settled(withSpec("interval: 50s, disableDriftDetection: true")), "Applied"},
 		"drift check, dependency busy": {settled(withSpec("interval: 50s"), blocked), "Applied"},
 		"sync":                         {settled(asks(v1alpha1.ActionSync)), "start auto"},
@@ -135,6 +136,32 @@ func TestDecide(t *testing.T) {
 		if got := decide(c.facts).String(); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+// after concludes one run of the inputs "new" for each ending, in turn, from an applied object that is held.
+func after(kinds string, endings ...ending) *store.Record {
+	record := &store.Record{Current: *settled(held).current}
+	for i, kind := range strings.Fields(kinds) {
+		record.Current.Run = &store.Run{ID: kind, Kind: store.RunKind(kind), Bundle: store.Bundle{Inputs: "new"}}
+		conclude(record, endings[i], func(...string) string { return strings.Repeat("0", 32) })
+	}
+	return record
+}
+
+func TestConclude(t *testing.T) {
+	plan := ending{Result: job.Result{Outcome: job.Planned, Plan: &job.Plan{}}}
+	failure := ending{Result: job.Result{Outcome: job.Failed, Reason: job.ReasonApplyFailed, Message: "boom", Began: true, Plan: &job.Plan{}}}
+	vanished := ending{Result: job.Result{Outcome: job.Interrupted, Reason: "PodKilled", Began: true}}
+	session := ending{Result: job.Result{Outcome: job.Ran, Began: true}}
+	if got := after("apply plan apply plan apply", failure, plan, failure, plan, failure).Current; got.Failures != 3 || got.Hold == nil {
+		t.Errorf("applies that fail must add up, and end no hold: %+v", got)
+	}
+	if got := after("auto", vanished).Current; got.Deployed.Inputs != "in" || got.Hold.Reason != store.HoldInterrupted {
+		t.Errorf("a run that may not have planned must not become what a destroy runs from: %+v", got)
+	}
+	if got := after("auto exec exec", failure, session, session); got.Current.Failures != 1 || got.Current.LastPlanned.ID != "auto" || !strings.Contains(got.Notes.PlannedFailure, "boom") {
+		t.Errorf("sessions must leave a failure as it is: %+v", got)
 	}
 }
 

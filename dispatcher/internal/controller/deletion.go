@@ -93,6 +93,10 @@ func (p *pass) mayLeaveUnseen(ctx context.Context, cause *problem.Problem) bool 
 	if cause.Reason == problem.RunUnreachable && (!p.object.Spec.DestroyResourcesOnDeletion || !p.owns()) {
 		return true
 	}
+	// Only the ledger shows a run in another cluster, and nothing there would bring its object back to mind.
+	if run := p.object.Status.Run; run.IsOpen() && run.Cluster != "" && !p.loaded && p.object.Annotations[v1alpha1.AnnotationRelease] != run.ID {
+		return false
+	}
 	neverRan := p.seen().Sequence == 0 && p.head == nil
 	if (p.object.Spec.DestroyResourcesOnDeletion && !neverRan) || p.current().Run != nil {
 		return false
@@ -121,7 +125,7 @@ func (p *pass) recordDeletion(ctx context.Context) error {
 	next := p.draft(store.EventDeleted)
 	current := &next.Current
 	current.Inherited = current.Inherited || (current.Deployed != nil && current.Resources() > 0)
-	current.Deployed, current.Waiting, current.Applied, current.Lock = nil, nil, nil, store.Ref{}
+	current.Deployed, current.Waiting, current.Applied, current.LastPlanned, current.Lock = nil, nil, nil, nil, store.Ref{}
 	if last := current.LastRun; last != nil {
 		last.Bundle, last.PlanText, last.PlanJSON = store.Bundle{}, store.Ref{}, store.Ref{}
 	}

@@ -51,6 +51,10 @@ func (p *pass) gather(ctx context.Context) (f facts, in resolved, err error) {
 		name: p.name, spec: &p.object.Spec, policy: p.zone.Policy, deleting: p.deleting(),
 		current: p.current(), notes: p.notes(), now: p.Now(), syncToken: p.syncToken(),
 	}
+	if planned := f.current.LastPlanned; planned != nil { // A session neither mends a failure nor undoes a cancel.
+		f.current = new(*f.current)
+		f.current.LastRun, f.notes.Failure = planned, f.notes.PlannedFailure
+	}
 	// Dependencies are read before the Secrets that they write, so that new outputs are never paired with old status.
 	dependencies, waiting := p.dependencies(ctx)
 	var unplaced error

@@ -44,7 +44,7 @@ func (p *pass) openRun(where *site.Site) (openRun, error) {
 	outputs, err := p.outputsFor(run.ID)
 	o := openRun{Run: run, outputs: outputs, site: where, launch: pod.Launch{
 		Owner: p.name, Run: run, Spec: &p.object.Spec, Start: p.ledger.Fingerprint("start", p.notes().Identities[run.ID]),
-		Host: p.hostPrefix() + strconv.FormatUint(store.StartedAt(run.ID), 10),
+		Host: p.hostOf(run.ID),
 	}}
 	if where != nil {
 		o.launch.Defaults = where.Defaults

@@ -145,7 +145,7 @@ func (p *pass) enter(ctx context.Context, settings zone.Settings) (err error) {
 // seen is the newest record that status remembers.
 func (p *pass) seen() store.Mark {
 	if seen := p.object.Status.Ledger; seen != nil {
-		return store.Mark{Sequence: uint64(seen.Sequence), Hash: seen.Hash} //nolint:gosec // It was written from a uint64.
+		return store.Mark{Sequence: uint64(seen.Sequence), Hash: seen.Hash} // It was written from a uint64.
 	}
 	return store.Mark{}
 }

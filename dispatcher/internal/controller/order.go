@@ -5,9 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
+	"github.com/terrajob/terrajob/dispatcher/internal/problem"
 	"github.com/terrajob/terrajob/job"
 	"github.com/terrajob/terrajob/store"
 )
@@ -55,10 +57,19 @@ func (p *pass) stateTerms() job.StateTerms {
 	if current.State != nil {
 		terms.Serial = current.State.Serial
 	}
+	for _, lost := range current.Unsettled {
+		if lost.Reason != string(problem.Released) {
+			terms.UnseenHosts = append(terms.UnseenHosts, p.hostOf(lost.ID))
+		}
+	}
 	return terms
 }
 
 func (p *pass) hostPrefix() string { return "terrajob-" + p.ledger.Fingerprint("host")[:16] + "-" }
+
+func (p *pass) hostOf(run string) string {
+	return p.hostPrefix() + strconv.FormatUint(store.StartedAt(run), 10)
+}
 
 func inputsOf(current *store.Current) map[job.InputName]store.Ref {
 	bundle := current.Run.Bundle

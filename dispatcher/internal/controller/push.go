@@ -143,6 +143,11 @@ func withSerial(state io.Reader, serial uint64) io.Reader {
 }
 
 func (p *pass) replaceState(ctx context.Context, event store.Event, request *v1alpha1.TerraformRequest, c *candidate, why string) error {
+	if p.head == nil { // State that a crash left without a ledger would look like a ledger that was removed.
+		if err := p.append(ctx, p.draft(store.EventCreated)); err != nil {
+			return err
+		}
+	}
 	next := p.draftFor(event, request, "")
 	next.Current.Backend = job.ManagedBackend
 	replaced(next, why)

@@ -12,7 +12,7 @@ import (
 // A ResultWatcher looks for the results of open runs, since the kubelet notices a container's end only on a tick of
 // one second. It looks less often as a run gets older, so the wait stays a small part of the run.
 type ResultWatcher struct {
-	Lifetime context.Context //nolint:containedctx // The looking outlives the reconcile that starts it.
+	Lifetime context.Context // The looking outlives the reconcile that starts it.
 	Wake     func(store.Name)
 
 	mu      sync.Mutex
@@ -50,13 +50,20 @@ func (w *ResultWatcher) poll(ctx context.Context, name store.Name, ledger *store
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(min(max(earliest-age, age/40, shortest), longest)):
+		case <-time.After(min(max(earliest-age, age/40, shortest*w.size()), longest)):
 		}
 		if ledger.Holds(ctx, key) {
 			w.Wake(name)
 			return
 		}
 	}
+}
+
+// size stretches the shortest pause, so that many runs together cost the store no more than one.
+func (w *ResultWatcher) size() time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return time.Duration(len(w.watches))
 }
 
 func (w *ResultWatcher) stop(name store.Name) {

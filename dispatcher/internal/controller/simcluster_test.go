@@ -10,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -70,6 +71,9 @@ func (c *simCluster) all(kind string) (objects []client.Object) {
 }
 
 func (c *simCluster) List(_ context.Context, list client.ObjectList, given ...client.ListOption) error {
+	if _, foreign := list.(*unstructured.UnstructuredList); foreign {
+		return notFound("the kind")
+	}
 	options, items := (&client.ListOptions{}).ApplyOptions(given), reflect.ValueOf(list).Elem().FieldByName("Items")
 	for _, stored := range c.all(kindOf(list)) {
 		if (options.LabelSelector == nil || options.LabelSelector.Matches(labels.Set(stored.GetLabels()))) &&

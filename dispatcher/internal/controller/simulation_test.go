@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -441,5 +442,36 @@ func TestIdleObjectCostsNoBucketRequest(t *testing.T) {
 	before := s.bucket.Requests()
 	if s.reconcile(0); s.bucket.Requests() != before {
 		t.Errorf("a reconcile made %d requests", s.bucket.Requests()-before)
+	}
+}
+
+func TestFirstImportSurvivesEveryFault(t *testing.T) {
+	var zipped bytes.Buffer
+	must(0, job.Compress(&zipped, func(w io.Writer) error { return second(w.Write(job.Seed("imported"))) }))
+	for seed := range uint64(60) {
+		s := newSimulation(seed, source.NewFetcher(nil))
+		s.cluster.put(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "tfstate-default-app"}, Data: map[string][]byte{"tfstate": zipped.Bytes()}})
+		for try := 0; s.head().Current.State == nil; try++ {
+			if s.reconcile(0); try > 50 {
+				t.Fatalf("seed %d: %v", seed, s.object().Status.Conditions)
+			}
+		}
+	}
+}
+
+func TestAnsweredRequestsAreCleanedUp(t *testing.T) {
+	s := newSimulation(1, source.NewFetcher(nil))
+	s.calm = true
+	s.cluster.put(&v1alpha1.TerraformRequest{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "late"}, Spec: v1alpha1.RequestSpec{Terraform: "app", Action: v1alpha1.ActionCancel, Run: "app-9"},
+	})
+	for _, step := range []struct {
+		wait time.Duration
+		left int
+	}{{0, 1}, {requestLife / 2, 1}, {requestLife / 2, 0}} {
+		s.now = s.now.Add(step.wait)
+		if s.reconcile(0); len(s.cluster.all("TerraformRequest")) != step.left {
+			t.Errorf("after a further %s, want %d requests", step.wait, step.left)
+		}
 	}
 }

@@ -105,7 +105,7 @@ func (p *pass) draftStart(i intent, f facts, runner, namespace string) (*store.R
 	id := pod.RunID(p.name.Name, p.head.Mark().Sequence+1)
 	next := p.draftFor(store.EventStarted, i.request, id)
 	run := &store.Run{
-		ID: id, Kind: i.kind, Destroy: i.deletion || f.spec.Destroy, Deletion: i.deletion, Drift: f.applied() && !i.deletion, Routine: i.routine,
+		ID: id, Kind: i.kind, Destroy: i.deletion || f.spec.Destroy, Deletion: i.deletion, Drift: f.converged() && !i.deletion, Routine: i.routine,
 		Cluster: p.Cluster, Runner: runner, Namespace: namespace, Job: pod.JobName(p.name, id, runner != "" || namespace != p.name.Namespace),
 		Generation: p.object.Generation, Started: next.Time, Attempt: f.attempt, State: f.current.Fingerprint(),
 		Approval: i.approval, Author: next.Author,

@@ -89,12 +89,20 @@ func (p *pass) runState(ctx context.Context, outputs runOutputs, name job.Output
 	return c, err
 }
 
-// newestRunState returns a run's final state, or else its last checkpoint.
+// newestRunState returns the later of a run's final state and its checkpoint. The bucket could have put an early
+// checkpoint in the final state's place, and the Job then stores its true final state as the checkpoint.
 func (p *pass) newestRunState(ctx context.Context, outputs runOutputs) (*candidate, error) {
-	if c, err := p.runState(ctx, outputs, job.OutputState, ""); c != nil || err != nil {
-		return c, err
+	final, err := p.runState(ctx, outputs, job.OutputState, "")
+	if err != nil {
+		return nil, err
 	}
-	return p.runState(ctx, outputs, job.OutputCheckpoint, "")
+	checkpoint, err := p.runState(ctx, outputs, job.OutputCheckpoint, "")
+	if err == nil && final != nil && (checkpoint == nil || final.Serial >= checkpoint.Serial) {
+		checkpoint.close()
+		return final, nil
+	}
+	final.close()
+	return checkpoint, err
 }
 
 // follows reports whether c can be a later version of the current state.

@@ -71,7 +71,7 @@ func (p *pass) justApplied() bool {
 		(shown == nil || (shown.ID == last.ID && shown.IsOpen()))
 }
 
-func clamp(n uint64) int64 { return int64(min(n, math.MaxInt64)) } //nolint:gosec // It was clamped.
+func clamp(n uint64) int64 { return int64(min(n, math.MaxInt64)) } // It was clamped.
 
 func (p *pass) mirrorRun() {
 	status, current := &p.object.Status, p.current()

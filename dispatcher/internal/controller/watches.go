@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -104,16 +105,25 @@ func (r *Reconciler) Setup(ctx context.Context, mgr manager.Manager, waker *Wake
 		For(&v1alpha1.Terraform{}, builder.WithPredicates(predicate.Or(changed, predicate.AnnotationChangedPredicate{}))).
 		Watches(&v1alpha1.Terraform{}, each(r.neighbours)).
 		Watches(&v1alpha1.TerraformRequest{}, each(requested), builder.WithPredicates(changed)).
-		Watches(&batchv1.Job{}, each(r.owner), builder.WithPredicates(predicate.Funcs{UpdateFunc: jobEnded})).
+		Watches(&batchv1.Job{}, each(r.owner), builder.WithPredicates(predicate.Funcs{CreateFunc: isLeftOver, UpdateFunc: jobEnded})).
 		Watches(&corev1.Pod{}, each(r.owner), builder.WithPredicates(predicate.Funcs{CreateFunc: never[ctrlevent.CreateEvent], UpdateFunc: podMatters})).
-		WatchesMetadata(&corev1.Secret{}, each(r.readersOf(inputs.KindSecret))).
+		WatchesMetadata(&corev1.Secret{}, each(r.readersOf(inputs.KindSecret)), builder.WithPredicates(predicate.Funcs{CreateFunc: isNotNewOrder, DeleteFunc: isNotOrder})).
 		WatchesMetadata(&corev1.ConfigMap{}, each(r.readersOf(inputs.KindConfigMap))).
 		Watches(&v1alpha1.RunnerCluster{}, each(r.readersOf("RunnerCluster"))).
 		Watches(&v1alpha1.ReferenceGrant{}, each(r.grantees)).
 		Watches(&v1alpha1.TrustZone{}, each(r.all), builder.WithPredicates(changed)).
 		Watches(&corev1.Namespace{}, each(r.residents), builder.WithPredicates(predicate.Funcs{CreateFunc: never[ctrlevent.CreateEvent], UpdateFunc: namespaceMatters})).
 		WatchesRawSource(waker).
-		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 15*time.Second)}).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: workers,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 15*time.Second),
+		}).
+		WithLogConstructor(func(request *reconcile.Request) logr.Logger {
+			if request == nil {
+				return mgr.GetLogger()
+			}
+			return mgr.GetLogger().WithValues("namespace", request.Namespace, "name", request.Name)
+		}).
 		Build(r.afterCounting())
 	r.Inputs.Watch = r.sourceWatcher(mgr, built)
 	return err
@@ -177,6 +187,13 @@ func (r *Reconciler) sourceWatcher(mgr manager.Manager, c controller.Controller)
 }
 
 func never[E any](E) bool { return false }
+
+// isLeftOver is true for what a dispatcher finds at its start. What it makes itself needs no further reconcile.
+func isLeftOver(e ctrlevent.CreateEvent) bool { return e.IsInInitialList }
+
+func isNotNewOrder(e ctrlevent.CreateEvent) bool { return isLeftOver(e) || !isOrder(e.Object) }
+func isNotOrder(e ctrlevent.DeleteEvent) bool    { return !isOrder(e.Object) }
+func isOrder(secret client.Object) bool          { return strings.HasPrefix(secret.GetName(), pod.OrderPrefix) }
 
 func jobEnded(e ctrlevent.UpdateEvent) bool {
 	before, _ := e.ObjectOld.(*batchv1.Job)

@@ -76,7 +76,7 @@ func expand(variable corev1.EnvVar, earlier []job.Pair) job.Pair {
 		}
 		for _, pair := range slices.Backward(earlier) {
 			if reference == "$("+pair.Name+")" && len(pair.Value) <= 1<<20 {
-				expanded.Secret = expanded.Secret || pair.Secret
+				expanded.Secret, expanded.From = expanded.Secret || pair.Secret, append(expanded.From, pair.From...)
 				return pair.Value
 			}
 		}

@@ -30,6 +30,8 @@ type dataReader struct {
 	read      map[string]map[string][]byte
 	// lenient makes everything optional.
 	lenient bool
+	// missing lists the optional ones that do not exist, each as KIND/NAME.
+	missing []string
 }
 
 func (r *Resolver) dataOf(object *v1alpha1.Terraform) *dataReader {
@@ -80,6 +82,7 @@ func (d *dataReader) pairs(ctx context.Context, s selection) ([]job.Pair, error)
 	data, err := d.get(ctx, s.kind, s.name)
 	switch {
 	case apierrors.IsNotFound(err) && optional:
+		d.missing = append(d.missing, s.kind+"/"+s.name)
 		return nil, nil
 	case apierrors.IsNotFound(err):
 		return nil, problem.Stall(problem.InputNotFound, "%s %s/%s does not exist. Create it, or correct %s.", s.kind, d.namespace, s.name, s.field)
@@ -101,7 +104,7 @@ func (d *dataReader) pairs(ctx context.Context, s selection) ([]job.Pair, error)
 		case !s.binary && !utf8.Valid(value):
 			return nil, problem.Stall(problem.InputInvalid, "The key %q of %s %s/%s is not UTF-8 text. Encode it, or use spec.fileMappings.", key, s.kind, d.namespace, s.name)
 		case present:
-			pairs = append(pairs, job.Pair{Name: name, Value: string(value), Secret: s.kind == KindSecret})
+			pairs = append(pairs, job.Pair{Name: name, Value: string(value), Secret: s.kind == KindSecret, From: []string{s.kind + "/" + s.name}})
 		}
 	}
 	return pairs, nil

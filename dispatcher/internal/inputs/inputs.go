@@ -69,11 +69,15 @@ func (r *Resolver) Refresh(ctx context.Context, object *v1alpha1.Terraform, seal
 	if err != nil {
 		return job.Env{}, err
 	}
-	return job.Env{
-		Variables:     overlay(sealed.Variables, slices.DeleteFunc(live.Variables, isInput)),
-		Files:         live.Files,
-		BackendConfig: slices.DeleteFunc(live.BackendConfig, func(setting job.Pair) bool { return !setting.Secret }),
-	}, nil
+	// Without one of its sources a value comes out as something else: half expanded, or another account's.
+	isMissing := func(from string) bool { return slices.Contains(data.missing, from) }
+	orphaned := slices.DeleteFunc(slices.Clone(sealed.Variables), func(p job.Pair) bool { return !slices.ContainsFunc(p.From, isMissing) })
+	live.Variables = overlay(sealed.Variables, slices.DeleteFunc(live.Variables, isInput), orphaned)
+	incomplete := slices.ContainsFunc(object.Spec.BackendConfigsFrom, func(from v1alpha1.BackendConfigsReference) bool {
+		return from.Kind == KindSecret && !from.Optional && isMissing(from.Kind+"/"+from.Name)
+	})
+	live.BackendConfig = slices.DeleteFunc(live.BackendConfig, func(setting job.Pair) bool { return incomplete || !setting.Secret })
+	return live, nil
 }
 
 func settingsOf(spec *v1alpha1.TerraformSpec) job.Settings {

@@ -52,7 +52,7 @@ func (s *Site) Explain(err error) error {
 type Registry struct {
 	Local *Site
 	// Lifetime ends the watches.
-	Lifetime context.Context //nolint:containedctx // Watches outlive the reconcile that starts them.
+	Lifetime context.Context // Watches outlive the reconcile that starts them.
 	// Wake is told of each object whose pod changed in another cluster.
 	Wake func(store.Name)
 

@@ -53,6 +53,9 @@ func (r *reach) scanText(text string, continues bool) {
 		if !slices.Contains(strings.Split(word, "/"), "..") {
 			continue
 		}
+		if span[0] > 0 && strings.ContainsRune("%$", rune(text[span[0]-1])) { // A verb or a variable stands for the folder.
+			_, word, _ = strings.Cut(word, "/")
+		}
 		r.paths = append(r.paths, strings.Clone(strings.TrimLeft(word, "/")))
 		// A name that goes on in a variable, a format verb or a glob may be any in its folder.
 		if (rest == "" && continues) || (rest != "" && strings.ContainsRune("$%*?[{", rune(rest[0]))) {

@@ -103,7 +103,7 @@ func (t *terminalSizes) Next() *remotecommand.TerminalSize {
 		if err != nil {
 			return nil
 		}
-		if size := (remotecommand.TerminalSize{Width: uint16(width), Height: uint16(height)}); size != t.last { //nolint:gosec // No terminal is that large.
+		if size := (remotecommand.TerminalSize{Width: uint16(width), Height: uint16(height)}); size != t.last { // No terminal is that large.
 			t.last = size
 			return &size
 		}
