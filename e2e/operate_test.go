@@ -33,7 +33,8 @@ import (
 )
 
 func scrape(t testing.TB) string {
-	response := must(insideClient.Get("http://" + dispatcherPods(t)[0].Status.PodIP + ":8080/metrics"))
+	response, err := insideClient.Get("http://" + dispatcherPods(t)[0].Status.PodIP + ":8080/metrics")
+	check(t, err)
 	defer response.Body.Close()
 	return string(must(io.ReadAll(response.Body)))
 }

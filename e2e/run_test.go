@@ -237,7 +237,8 @@ func TestJobHoldsNothingButItsOrder(t *testing.T) {
 	fetch := func(address *url.URL) int {
 		request := must(http.NewRequest(http.MethodGet, "http://"+local.Store+address.RequestURI(), nil))
 		request.Host = address.Host
-		response := must(http.DefaultClient.Do(request))
+		response, err := http.DefaultClient.Do(request)
+		check(t, err)
 		defer response.Body.Close()
 		return response.StatusCode
 	}

@@ -60,6 +60,7 @@ func TestDamagedLedgerStallsTheObject(t *testing.T) {
 	w := parallel(t)
 	w.applied("app", sized, "")
 	export, keys := w.file(w.cli("audit", "export")), w.file(w.cli("keys", "export", "--public"))
+	w.fails(faultFound, "nothing was verified", "audit", "verify", "--namespace=mistyped")
 	records := w.objects("app", "ledger/")
 	newest := readObject(records[0])
 
@@ -161,13 +162,14 @@ func TestExecAndShell(t *testing.T) {
 		w.says("app", "PlanWaiting", "sam changed the state by hand")
 		w.fails(1, "exit code 1", "exec", "app", "--", "state", "rm", "terraform_data.absent")
 		w.fails(refused, "secrets", "exec", "app", "--", "state", "pull")
+		w.fails(refused, "has no lock", "unlock", "app", "abc")
 		w.fails(refused, "pods/exec", "--as=sam", "shell", "app")
 
 		shown, said, code := w.run("e=$(command -v tofu terraform); $e state mv terraform_data.moved terraform_data.sized; echo var.size*6 | $e console; exit 3\n", "shell", "app")
 		equal(w, "the shell's exit code", code, 3)
 		contains(w, shown+said, "Successfully moved 1", "42", "the shell of admin")
 		equal(w, "the plan after moving it back", w.await("app", "Applied").Status.Run.Outcome, "NoChanges")
-		contains(w, w.cli("history", "app"), "sam", "exec of", "shell of")
+		contains(w, w.cli("history", "app"), "sam", "exec of state mv", "exit code 1", "shell of")
 	})
 }
 

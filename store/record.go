@@ -192,6 +192,8 @@ type Run struct {
 	Author string `json:"author,omitempty"`
 	Adopt  string `json:"adopt,omitempty"`
 	Unlock string `json:"unlock,omitempty"`
+	// Command is the engine's subcommand, for exec. Its arguments are in the notes.
+	Command string `json:"command,omitempty"`
 	// Lineage is for the empty state that an adoption may have to accept.
 	Lineage string `json:"lineage,omitempty"`
 

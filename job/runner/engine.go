@@ -157,8 +157,10 @@ func (e *lockError) Unwrap() error { return &e.failure }
 var (
 	lockHolder = regexp.MustCompile(`(?s)Error acquiring the state lock.*Lock Info:\s+ID:\s+(\S+).*?Who: +(\S*)`)
 	// terraform-exec hides the exit status of a cancelled command, so a death must be read from the text.
-	engineDied   = regexp.MustCompile(`\Asignal: |\Aexit status (2|11|137)\b|!!! (TERRAFORM|OPENTOFU) CRASH`)
-	providerDied = regexp.MustCompile(`Error: (Plugin did not respond|The \S+ plugin crashed)`)
+	engineDied = regexp.MustCompile(`\Asignal: |\Aexit status (2|11|137)\b|!!! (TERRAFORM|OPENTOFU) CRASH`)
+	// commandLineAdvice is of no use to someone who has no command line.
+	commandLineAdvice = regexp.MustCompile(`Use\s+a\s+-var\s+or\s+-var-file[^.]*\.`)
+	providerDied      = regexp.MustCompile(`Error: (Plugin did not respond|The \S+ plugin crashed)`)
 )
 
 // explain turns an error of terraform-exec, which holds all of standard error, into a failure.
@@ -181,7 +183,7 @@ func explain(reason job.Reason, err error) error {
 	if start := strings.Index(text, "Error: "); start >= 0 {
 		text = text[start+len("Error: "):]
 	}
-	return &failure{reason, strings.Replace(text, "\n\n", ".\n", 1)}
+	return &failure{reason, commandLineAdvice.ReplaceAllString(strings.Replace(text, "\n\n", ".\n", 1), "Give it in spec.vars or spec.varsFrom, and check the spelling there.")}
 }
 
 var oomKills = regexp.MustCompile(`(?m)^oom_kill [1-9]`)

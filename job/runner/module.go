@@ -108,13 +108,13 @@ func (m *module) read(body hcl.Body) {
 
 func backendOf(terraform hcl.Body) string {
 	content, _, _ := terraform.PartialContent(backendSchema)
-	for _, block := range content.Blocks {
-		if block.Type == "cloud" {
-			return "cloud"
-		}
+	if len(content.Blocks) == 0 {
+		return ""
+	}
+	if block := content.Blocks[0]; block.Type == "backend" {
 		return block.Labels[0]
 	}
-	return ""
+	return "cloud"
 }
 
 func (d *declaration) read(body hcl.Body) {

@@ -44,6 +44,7 @@ func (r *run) session(ctx context.Context, use func(context.Context) error) erro
 }
 
 func (r *run) runCommand(ctx context.Context) error {
+	r.log.Notef("Running %q.", r.order.Arguments)
 	stdout, stderr := r.log.stream(), r.log.stream()
 	defer stderr.flush()
 	defer stdout.flush()

@@ -48,7 +48,7 @@ func choose(f facts) decision {
 	case f.deleting:
 		return decideDeletion(f)
 	case f.spec.Suspend:
-		return decision{verdict: suspendedVerdict()}
+		return decision{verdict: suspendedVerdict(f.name.Name)}
 	case f.unresolved != nil:
 		return decision{problem: f.unresolved}
 	case action == v1alpha1.ActionAdopt:

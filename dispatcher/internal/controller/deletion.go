@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -21,32 +22,43 @@ func decideDeletion(f facts) decision {
 	switch {
 	case !f.spec.DestroyResourcesOnDeletion || nothingToDestroy(current):
 		return decision{letGo: true}
-	case f.spec.Suspend || !f.mayApply():
-		return decision{problem: problem.Stall(problem.DeletionBlocked, "The object is suspended, or may only plan, so its resources are not destroyed. Change that. %s", wayOut)}
+	case f.spec.Suspend:
+		return blockedDeletion(`The destroy waits while the object is suspended. Undo that with "terrajob resume %s".`, f.name.Name)
+	case !f.mayApply():
+		return blockedDeletion("The destroy waits while the object has planOnly or approvePlan: disable. Remove that.")
 	}
 	plan := f.waiting()
-	if approval := f.approval(plan); approval != nil {
+	approval, unrunnable := f.approval(plan), current.Deployed == nil && f.unresolved != nil
+	switch {
+	case approval != nil:
 		return run(f.applying(approval))
-	}
-	// What was last applied needs no second approval. The current inputs were never reviewed, so their plan waits.
-	first := intent{kind: store.RunAuto, deletion: true, deployed: true, request: f.request}
-	second := intent{kind: store.RunPlan, deletion: true, request: f.request}
-	if current.Hold != nil || f.policy.ApprovalByRequestOnly || f.action() == v1alpha1.ActionAdopt {
-		first.kind = store.RunPlan
-	}
-	if current.Deployed == nil {
-		if first = second; f.unresolved != nil && plan == nil {
-			return decision{problem: problem.Stall(problem.DeletionBlocked, "No stored workspace is left to destroy from, and the current inputs do not resolve: %v %s", f.unresolved, wayOut)}
-		}
-	}
-	last := current.LastRun
-	switch failed := f.failing() && last.Deletion; {
-	case plan != nil && (!f.asked() || (!first.deployed && f.unresolved != nil)):
+	case plan != nil && (!f.asked() || unrunnable):
 		return decision{verdict: waitingVerdict(f, plan)}
-	case f.asked() || !failed:
+	case unrunnable:
+		return blockedDeletion("No stored workspace is left to destroy from, and the current inputs do not resolve: %v", f.unresolved)
+	}
+	return f.destroy()
+}
+
+func blockedDeletion(format string, args ...any) decision {
+	return decision{problem: problem.Stall(problem.DeletionBlocked, "%s %s", fmt.Sprintf(format, args...), wayOut)}
+}
+
+// destroy runs from what was last applied, which needs no second approval. The current inputs are the fallback: they
+// were never reviewed, so their plan waits.
+func (f facts) destroy() decision {
+	deployed, last := f.current.Deployed, f.current.LastRun
+	fallback := intent{kind: store.RunPlan, deletion: true, request: f.request}
+	first := fallback
+	first.deployed = deployed != nil
+	if first.deployed && f.current.Hold == nil && !f.policy.ApprovalByRequestOnly && f.action() != v1alpha1.ActionAdopt {
+		first.kind = store.RunAuto
+	}
+	switch {
+	case f.asked() || !f.failing() || !last.Deletion:
 		return run(first)
-	case first.deployed && f.inputs != "" && f.inputs != current.Deployed.Inputs && last.Bundle.Inputs == current.Deployed.Inputs:
-		return run(second)
+	case first.deployed && f.inputs != "" && f.inputs != deployed.Inputs && last.Bundle.Inputs == deployed.Inputs:
+		return run(fallback)
 	}
 	return f.retry(first)
 }

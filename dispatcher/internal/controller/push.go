@@ -157,7 +157,7 @@ func (p *pass) replaceState(ctx context.Context, event store.Event, request *v1a
 	if err := p.append(ctx, next); err != nil {
 		return err
 	}
-	message := fmt.Sprintf("%s It is version %d, with serial %d and %d resources. The next plan with changes needs approval.", why, next.Sequence, c.Serial, len(c.Instances))
+	message := fmt.Sprintf("%s It is version %d, with serial %d and %d resources. Unless the next plan is empty, it needs approval.", why, next.Sequence, c.Serial, len(c.Instances))
 	if p.note("StateReplaced", "%s", message); request != nil {
 		p.answer(request, v1alpha1.RequestStatus{Phase: v1alpha1.PhaseSucceeded, Message: message})
 	}

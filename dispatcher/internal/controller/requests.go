@@ -136,11 +136,13 @@ func whyNot(request v1alpha1.RequestSpec, f facts, allowShell bool) string {
 	case request.Action == v1alpha1.ActionShell && !allowShell:
 		return `Shells are off. An administrator can set the chart's allowShell; "terrajob exec" needs no such setting.`
 	case f.spec.Suspend && !session:
-		return `The object is suspended. Resume it with "terrajob resume".`
+		return fmt.Sprintf(`The object is suspended. Undo that with "terrajob resume %s".`, f.name.Name)
 	case f.unresolved != nil && (session || !f.deleting):
 		return f.unresolved.Error()
 	case request.Action == v1alpha1.ActionAdopt && (last == nil || last.Reason != string(job.ReasonBackendChanged)):
 		return "The last run found no change of backend, so there is nothing to adopt."
+	case request.Action == v1alpha1.ActionUnlock && f.current.Backend == job.ManagedBackend:
+		return "Managed state has no lock to release."
 	case request.Action == v1alpha1.ActionExec:
 		return whyNotExec(request.Arguments)
 	case request.Action == v1alpha1.ActionApprove:
@@ -158,7 +160,7 @@ func whyNotApprove(id string, f facts) string {
 	case id == f.current.LastAppliedPlan:
 		return fmt.Sprintf("Plan %s was applied already.", id)
 	case plan != nil:
-		return fmt.Sprintf(`Plan %s is superseded by %s. Read that with "terrajob plan %s".`, id, plan.ID, f.name.Name)
+		return fmt.Sprintf(`Plan %s is superseded, or was never made. %s is waiting: read it with "terrajob plan %s".`, id, plan.ID, f.name.Name)
 	}
 	return fmt.Sprintf("Plan %s is superseded or spent, and no other is waiting yet.", id)
 }

@@ -111,6 +111,7 @@ func (p *simPod) plan() {
 	if _, stored := p.order.Inputs[job.InputState]; stored {
 		p.exists, p.serial = resourcesIn(p.input(job.InputState))
 	}
+	maps.DeleteFunc(p.exists, func(i int, _ bool) bool { return !p.cloud[i] }) // The refresh.
 	plan, wanted := &job.Plan{}, p.wanted()
 	var changes []func()
 	for i := range maxResources {

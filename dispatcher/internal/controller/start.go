@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"regexp"
+	"strings"
 
 	"filippo.io/age"
 	"github.com/google/uuid"
@@ -97,6 +99,9 @@ func (p *pass) intact(ctx context.Context, refs ...store.Ref) (bool, error) {
 	return true, nil
 }
 
+// subcommand matches the part of an exec's arguments that can hold no secret.
+var subcommand = regexp.MustCompile(`^(state [a-z-]{1,16}|[a-z-]{1,16})\b`)
+
 func (p *pass) draftStart(i intent, f facts, runner, namespace string) (*store.Record, error) {
 	identity, err := age.GenerateX25519Identity()
 	if err != nil {
@@ -118,6 +123,7 @@ func (p *pass) draftStart(i intent, f facts, runner, namespace string) (*store.R
 	if next.Notes.Arguments = nil; i.request != nil {
 		run.Adopt, run.Unlock, next.Notes.Arguments = i.request.Spec.Adopt, i.request.Spec.Lock, i.request.Spec.Arguments
 	}
+	run.Command = subcommand.FindString(strings.Join(next.Notes.Arguments, " "))
 	if run.Adopt == string(job.AdoptAccept) {
 		run.Lineage = uuid.NewString()
 	}

@@ -175,7 +175,7 @@ func (p *pass) readZipped(ctx context.Context, ref store.Ref, read func(io.Reade
 func replaced(next *store.Record, why string) {
 	current := &next.Current
 	current.Applied, current.Waiting, current.Failures, current.Inherited = nil, nil, 0, true
-	if current.Hold == nil {
+	if current.Hold == nil || current.Hold.Reason == store.HoldStateReplaced {
 		current.Hold, next.Notes.Hold = &store.Hold{Reason: store.HoldStateReplaced}, why
 	}
 }

@@ -65,8 +65,8 @@ func readyVerdict(f facts) verdict {
 	return v
 }
 
-func suspendedVerdict() verdict {
-	return verdict{ready: metav1.ConditionUnknown, reason: reasonSuspended, message: `The object is suspended, so no run starts. Undo that with "terrajob resume".`}
+func suspendedVerdict(name string) verdict {
+	return verdict{ready: metav1.ConditionUnknown, reason: reasonSuspended, message: `The object is suspended, so no run starts. Undo that with "terrajob resume ` + name + `".`}
 }
 
 func waitingVerdict(f facts, plan *store.Plan) verdict {
@@ -124,7 +124,7 @@ func adviceFor(reason job.Reason, name string) string {
 // explain turns the error of a pass into its verdict, and schedules the next try.
 func (p *pass) explain(ctx context.Context, v verdict, err error) (verdict, error) {
 	if errors.Is(err, errSuspended) {
-		v, err = suspendedVerdict(), nil
+		v, err = suspendedVerdict(p.name.Name), nil
 	}
 	if err == nil {
 		p.retries.Forget(p.name)

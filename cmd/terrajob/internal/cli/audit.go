@@ -64,8 +64,8 @@ func (a *app) audit(ctx context.Context, flags *auditFlags, args []string, expor
 	if store.IsDamage(err) {
 		return nil, exitf(exitFinding, "%v", err)
 	}
-	if err == nil && len(findings) == 0 && len(args) > 0 {
-		return nil, exitf(exitFinding, "the bucket has no ledger of %s", args[0])
+	if err == nil && len(findings) == 0 && (len(args) > 0 || namespace != "") {
+		return nil, exitf(exitFinding, "the zone has no ledger of %s/%s, so nothing was verified", cmp.Or(namespace, "*"), append(args, "*")[0])
 	}
 	return append([]store.Finding{}, findings...), err
 }

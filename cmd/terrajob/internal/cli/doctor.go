@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -38,6 +39,9 @@ func (a *app) doctorCommand() *cobra.Command {
 	var z zoneFlags
 	var output format
 	command := a.online("doctor", "Check the installation, then run a probe Job in the namespace", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		if err := a.api.Get(ctx, client.ObjectKey{Name: a.namespace}, &corev1.Namespace{}); apierrors.IsNotFound(err) {
+			return fmt.Errorf("the namespace %s, in which the probe is to run, does not exist; create it, or correct --namespace", a.namespace)
+		}
 		var diagnoses []diagnosis
 		healthy := true
 		for _, check := range []struct {

@@ -165,12 +165,16 @@ func summarize(record store.Record) (run, detail string) {
 	switch open, last, state := record.Current.Run, record.Current.LastRun, record.Current.State; {
 	case open != nil && open.Approval != nil:
 		return open.ID, fmt.Sprintf("apply of %s, approved via %s", open.Plan, open.Approval.Via)
+	case open != nil && open.Command != "":
+		return open.ID, "exec of " + open.Command
 	case open != nil && open.Destroy:
 		return open.ID, fmt.Sprintf("%s, to destroy", open.Kind)
 	case open != nil:
 		return open.ID, fmt.Sprintf("%s of %s", open.Kind, open.Bundle.Revision)
 	case record.Event == store.EventFinished && last.Reason != "":
 		return last.ID, fmt.Sprintf("%s (%s)", last.Outcome, last.Reason)
+	case record.Event == store.EventFinished && last.ExitCode != 0:
+		return last.ID, fmt.Sprint("exit code ", last.ExitCode)
 	case record.Event == store.EventFinished && last.Plan != "":
 		return last.ID, fmt.Sprintf("%s %s: %s", last.Outcome, last.Plan, v1alpha1.Counts(last.Counts))
 	case record.Event == store.EventFinished:

@@ -82,7 +82,9 @@ func (a *app) approveCommand() *cobra.Command {
 	return a.starter("approve NAME [PLAN-ID]", "Apply the waiting plan; without its id, show it and ask first", cobra.RangeArgs(1, 2),
 		func(ctx context.Context, object *v1alpha1.Terraform, args []string) (spec v1alpha1.RequestSpec, err error) {
 			if spec.Action = v1alpha1.ActionApprove; len(args) == 1 {
-				spec.Plan = args[0]
+				if spec.Plan = args[0]; len(spec.Plan) != len("plan-")+16 {
+					return spec, exitf(exitUsage, `%q is not a whole plan id; "terrajob get %s" shows the one that waits`, spec.Plan, object.Name)
+				}
 				return spec, nil
 			}
 			if spec.Plan = object.Status.Plan.Pending; spec.Plan == "" {
