@@ -22,7 +22,7 @@ var ErrTooLarge = errors.New("larger than expected")
 // is uploaded. Only ciphertext reaches the disk. Its readers are safe for concurrent use.
 type File struct {
 	spool         spool
-	sha256, md5   hash.Hash
+	sha256        hash.Hash
 	contentDigest string
 }
 
@@ -64,8 +64,8 @@ func Receive(ciphertext io.Reader, limit int64) (*File, error) {
 }
 
 func fill(write func(io.Writer) error) (*File, error) {
-	file := &File{sha256: sha256.New(), md5: md5.New()} // See the import.
-	if err := write(io.MultiWriter(&file.spool, file.sha256, file.md5)); err != nil {
+	file := &File{sha256: sha256.New()}
+	if err := write(io.MultiWriter(&file.spool, file.sha256)); err != nil {
 		file.Close()
 		return nil, err
 	}
@@ -80,7 +80,11 @@ func (f *File) Digest() string { return hex.EncodeToString(f.sha256.Sum(nil)) }
 func (f *File) ContentDigest() string { return f.contentDigest }
 
 // ContentMD5 is the value of the Content-MD5 header for an upload.
-func (f *File) ContentMD5() string { return base64.StdEncoding.EncodeToString(f.md5.Sum(nil)) }
+func (f *File) ContentMD5() string {
+	sum := md5.New()
+	_, _ = io.Copy(sum, f.Ciphertext()) // The upload reads the same bytes, and reports any failure.
+	return base64.StdEncoding.EncodeToString(sum.Sum(nil))
+}
 
 // Size is the length of the ciphertext.
 func (f *File) Size() int64 { return f.spool.size }

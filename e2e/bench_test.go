@@ -207,7 +207,7 @@ func BenchmarkAWSProvider(b *testing.B) {
 		baseline = append(baseline, time.Duration(must(strconv.Atoi(took[len(took)-1]))))
 		w.quiet()
 		before, requests := metric(b, initSeconds), w.downloads()+w.count("mirror/registry.test/acme/local/index.json")
-		w.cli("sync", "app")
+		fmt.Println(regexp.MustCompile(`Fetched the provider.*`).FindString(w.cli("sync", "app")))
 		measured = append(measured, time.Duration((metric(b, initSeconds)-before)*float64(time.Second)))
 		upstream += w.downloads() + w.count("mirror/registry.test/acme/local/index.json") - requests
 	}

@@ -1,7 +1,10 @@
 package runner
 
 import (
+	"bufio"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -69,18 +72,13 @@ func (b *bucket) stored() map[job.OutputName]job.Stored {
 
 // read passes the plaintext of an input to use, after its digest was checked. An absent input is skipped.
 func (b *bucket) read(ctx context.Context, name job.InputName, use func(io.Reader) error) error {
-	if _, present := b.newestOrder().Inputs[name]; !present {
+	input, present := b.newestOrder().Inputs[name]
+	if !present {
 		return nil
 	}
-	return b.readInput(ctx, string(name), func(order job.Order) job.Input { return order.Inputs[name] }, use)
-}
-
-func (b *bucket) readInput(ctx context.Context, what string, pick func(job.Order) job.Input, use func(io.Reader) error) error {
-	var input job.Input
 	var file *crypto.File
-	err := b.retry(ctx, "fetch the "+what, patience, func(order job.Order) (err error) {
-		input = pick(order)
-		file, err = b.download(ctx, input.URL, input.Size)
+	err := b.retry(ctx, "fetch the "+string(name), patience, func(order job.Order) (err error) {
+		file, err = b.download(ctx, order.Inputs[name].URL, input.Size)
 		return err
 	})
 	if err != nil {
@@ -88,13 +86,36 @@ func (b *bucket) readInput(ctx context.Context, what string, pick func(job.Order
 	}
 	defer file.Close()
 	if file.Digest() != input.Digest {
-		return fail(job.ReasonInputUnavailable, "the %s in the bucket is not the one that was ordered", what)
+		return fail(job.ReasonInputUnavailable, "the %s in the bucket is not the one that was ordered", name)
 	}
 	plaintext, err := file.Open(input.Key.Identity())
 	if err != nil {
-		return fail(job.ReasonInputUnavailable, "the order's key does not open the %s", what)
+		return fail(job.ReasonInputUnavailable, "the order's key does not open the %s", name)
 	}
 	return use(plaintext)
+}
+
+// stream is read without the wait for the whole download, and without retries. The digest is checked last, so on an
+// error the caller must throw away what use made, and until then must not run it.
+func (b *bucket) stream(ctx context.Context, input job.Input, use func(io.Reader) error) error {
+	body, err := b.get(ctx, input.URL)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	digest := sha256.New()
+	ciphertext := bufio.NewReaderSize(io.TeeReader(io.LimitReader(body, input.Size), digest), 1<<20)
+	plaintext, err := age.Decrypt(ciphertext, input.Key.Identity())
+	if err != nil {
+		return errors.New("the order's key does not open it")
+	}
+	if err := use(plaintext); err != nil {
+		return err
+	}
+	if _, err := io.Copy(io.Discard, ciphertext); err != nil || hex.EncodeToString(digest.Sum(nil)) != input.Digest {
+		return errors.New("it is not what was ordered")
+	}
+	return nil
 }
 
 // put stores an output, trying until ctx ends. It returns errTaken when a write-once key holds another's bytes.
@@ -145,7 +166,7 @@ func (b *bucket) retry(ctx context.Context, what string, limit time.Duration, at
 	}
 }
 
-func (b *bucket) download(ctx context.Context, address string, size int64) (*crypto.File, error) {
+func (b *bucket) get(ctx context.Context, address string) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return nil, withoutURL(err)
@@ -154,14 +175,23 @@ func (b *bucket) download(ctx context.Context, address string, size int64) (*cry
 	if err != nil {
 		return nil, withoutURL(err)
 	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusNotFound {
 		return nil, fail(job.ReasonInputUnavailable, "an object of its order is missing from the bucket")
 	}
-	if response.StatusCode != http.StatusOK {
-		return nil, refusal(response)
+	return nil, refusal(response)
+}
+
+func (b *bucket) download(ctx context.Context, address string, size int64) (*crypto.File, error) {
+	body, err := b.get(ctx, address)
+	if err != nil {
+		return nil, err
 	}
-	file, err := crypto.Receive(response.Body, size)
+	defer body.Close()
+	file, err := crypto.Receive(body, size)
 	if errors.Is(err, crypto.ErrTooLarge) {
 		return crypto.Receive(http.NoBody, 0) // No digest that is expected is that of nothing.
 	}

@@ -25,23 +25,21 @@ func (r *run) fetchProviders(ctx context.Context, wanted []job.Provider) []job.P
 	}
 	var fetched []job.Provider
 	for _, provider := range wanted {
-		if !r.cacheHas(provider) {
+		if cachedInput(r.order, provider).URL == "" {
 			continue
 		}
+		start := time.Now()
 		if err := r.fetchProvider(ctx, provider); err != nil {
 			r.log.Notef("The cached provider %s %s is not used: %v", provider.Source, provider.Version, err)
 			_ = r.workspace.root.RemoveAll(path.Join(providerFolder, provider.Folder()))
 			r.result.BrokenProviders = append(r.result.BrokenProviders, provider)
 			continue
 		}
+		r.log.Notef("Fetched the provider %s %s from the cache in %.1fs.", provider.Source, provider.Version, time.Since(start).Seconds())
 		fetched = append(fetched, provider)
 	}
 	r.result.CacheHits = len(fetched)
 	return fetched
-}
-
-func (r *run) cacheHas(provider job.Provider) bool {
-	return cachedInput(r.order, provider).URL != ""
 }
 
 func cachedInput(order job.Order, provider job.Provider) job.Input {
@@ -63,9 +61,8 @@ func (r *run) fetchProvider(ctx context.Context, provider job.Provider) error {
 		return err
 	}
 	defer root.Close()
-	pick := func(order job.Order) job.Input { return cachedInput(order, provider) }
-	return r.bucket.readInput(ctx, "provider", pick, func(compressed io.Reader) error {
-		archive, err := zstd.NewReader(compressed)
+	return r.bucket.stream(ctx, cachedInput(r.order, provider), func(compressed io.Reader) error {
+		archive, err := zstd.NewReader(compressed, zstd.WithDecoderConcurrency(4), zstd.WithDecoderLowmem(false), zstd.IgnoreChecksum(true))
 		if err != nil {
 			return err
 		}
@@ -93,7 +90,7 @@ func (r *run) offerProviders(ctx context.Context, installed, cached []job.Provid
 
 func packProvider(folder string) func(io.Writer) error {
 	return func(w io.Writer) error {
-		compressed, err := zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest))
+		compressed, err := zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedDefault))
 		if err != nil {
 			return err
 		}
@@ -130,7 +127,7 @@ func (r *run) likelyProviders() []job.Provider {
 
 // installedAt returns the folder that init installed a provider in, unless that is part of the image or a volume.
 func (w *workspace) installedAt(provider job.Provider) (string, bool) {
-	folder, err := filepath.EvalSymlinks(w.absolute(w.inModule(path.Join(".terraform/providers", provider.Folder()))))
+	folder, err := filepath.EvalSymlinks(w.absolute(w.inModule(path.Join(installedFolder, provider.Folder()))))
 	downloaded := strings.HasPrefix(folder, w.absolute(w.inModule(".terraform"))) || strings.HasPrefix(folder, w.absolute(providerFolder))
 	return folder, err == nil && downloaded
 }

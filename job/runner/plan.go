@@ -107,7 +107,7 @@ func withoutChatter(text string) string {
 // while planning. Providers are left out, since the lock file pins them.
 func (w *workspace) packGained(out io.Writer) error {
 	skipped := map[string]bool{
-		w.inModule(".terraform/providers"): true, w.inModule(backendRecordFile): true, w.inModule(workspaceNameFile): true,
+		w.inModule(installedFolder): true, w.inModule(backendRecordFile): true, w.inModule(workspaceNameFile): true,
 		w.inModule(".terraform/plugin_path"): true,
 	}
 	gained := func(name string, info fs.FileInfo) bool {

@@ -21,6 +21,7 @@ var unpackedTime = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 // unpackInto returns a visitor that writes entries below root. Files get the modes of a Git checkout, since
 // archive_file copies modes into what it deploys; the folders above them are owner-only.
 func unpackInto(root *os.Root, modified time.Time) func(job.Entry, io.Reader) error {
+	buffer := make([]byte, 1<<20)
 	return func(entry job.Entry, content io.Reader) error {
 		if entry.Folder {
 			return root.MkdirAll(entry.Path, 0o755)
@@ -42,7 +43,7 @@ func unpackInto(root *os.Root, modified time.Time) func(job.Entry, io.Reader) er
 		if err != nil {
 			return err
 		}
-		_, err = io.Copy(file, content)
+		_, err = io.CopyBuffer(struct{ io.Writer }{file}, content, buffer) // A file by itself would ignore the buffer.
 		return errors.Join(err, file.Close(), root.Chtimes(entry.Path, modified, modified))
 	}
 }
