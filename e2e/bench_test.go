@@ -282,14 +282,11 @@ func BenchmarkColdCache(b *testing.B) {
 func BenchmarkMemoryAtRest(b *testing.B) {
 	killDispatcher(b)
 	startDispatcher(b)
-	made := 0
-	for _, total := range []int{100, 1000} {
-		for ; made < total; made += 100 {
-			w := alone(b)
-			w.module("module", five)
-			w.timeUntilReady(100, w.createMany(0, 100, "interval: 24h, sourceRef: {kind: ConfigMap, name: module}"))
-			w.quiet()
-		}
+	for total := 100; total <= 1000; total += 100 {
+		w := alone(b)
+		w.module("module", five)
+		w.timeUntilReady(100, w.createMany(0, 100, "interval: 24h, sourceRef: {kind: ConfigMap, name: module}"))
+		w.quiet()
 		fmt.Printf("Dispatcher's resident memory with %d objects, each with its Job and pod: %.0f MiB, %.0f MiB of it not backed by its program file\n",
 			total, dispatcherMemory("VmRSS"), dispatcherMemory("RssAnon"))
 	}

@@ -70,7 +70,7 @@ func TestGracefulInterruptionLosesNothing(t *testing.T) {
 		"evict":   {"", "Terminated", func(w *tenant) { check(w, api.SubResource("eviction").Create(ctx, w.pod("app"), &policyv1.Eviction{})) }},
 		"delete":  {"engine: terraform", "Terminated", func(w *tenant) { w.kubectl("delete", "job", "app-1") }},
 		"cancel":  {"", "Cancelled", func(w *tenant) { w.cli("cancel", "app") }},
-		"timeout": {"timeout: 12s", "TimedOut", func(*tenant) {}},
+		"timeout": {"timeout: 20s", "TimedOut", func(*tenant) {}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := parallel(t)

@@ -21,10 +21,13 @@ type Retention struct {
 	Floor time.Duration
 }
 
+// transferLife outlasts the URLs of read requests and pushes.
+const transferLife = time.Hour
+
 // Prune deletes what retention no longer keeps, and returns the number of objects.
 func (l *Ledger) Prune(ctx context.Context, retention Retention, now time.Time) (int, error) {
 	expired := func(entry Entry, age time.Duration) bool { return now.Sub(entry.Modified) > max(age, retention.Floor) }
-	ages := map[string]time.Duration{runsFolder: retention.Runs, workspacesFolder: retention.Workspaces, transfersFolder: 0}
+	ages := map[string]time.Duration{runsFolder: retention.Runs, workspacesFolder: retention.Workspaces, transfersFolder: transferLife}
 	var doomed []Entry
 	for _, folder := range []string{runsFolder, workspacesFolder, transfersFolder} {
 		entries, err := list(ctx, l.store.bucket, Query{Prefix: l.path(folder)})

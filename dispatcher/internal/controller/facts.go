@@ -103,24 +103,3 @@ func (p *pass) syncToken() string {
 	}
 	return ""
 }
-
-// siteForNewRun returns where the object's next Job would run, if its zone allows that Job.
-func (p *pass) siteForNewRun(ctx context.Context) (*site.Site, error) {
-	where, err := p.Sites.Open(ctx, p.name.Namespace, p.clusterName())
-	switch {
-	case err != nil:
-		return nil, err
-	case where.Name != "" && where.Zone != p.zone.Name:
-		return nil, problem.Stall(problem.ZoneConflict, "RunnerCluster %s is in the zone %s, and this object in the zone %s. Use a cluster of its own zone.", where.Name, where.Zone, p.zone.Name)
-	case where.Closing && !p.deleting() && p.current().LastRun == nil:
-		return nil, problem.Stall(problem.ClusterInvalid, "RunnerCluster %s is being deleted, and takes no new objects.", where.Name)
-	}
-	return where, checkPolicy(&p.object.Spec, p.zone.Settings, where.Defaults)
-}
-
-func (p *pass) clusterName() string {
-	if ref := p.object.Spec.ClusterRef; ref != nil {
-		return ref.Name
-	}
-	return ""
-}

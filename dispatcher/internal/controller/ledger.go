@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"sync"
 
 	"github.com/google/uuid"
@@ -16,10 +15,7 @@ import (
 	"github.com/terrajob/terrajob/store"
 )
 
-const (
-	maxFormerOwners = 32
-	maxRequests     = 8
-)
+const maxRequests = 8
 
 // A headCache spares an idle object any bucket request. A stale entry is harmless: nothing starts without a fresh
 // read, and any other append loses to the record that the cache missed.
@@ -85,39 +81,6 @@ func (p *pass) openLedger(ctx context.Context) (leave func(), err error) {
 	}
 	return leave, nil
 }
-
-// selectZone keeps an open run in the zone that it started in, whatever the namespace's labels now say.
-func (p *pass) selectZone(ctx context.Context) (zone.Settings, error) {
-	seen := cmp.Or(p.object.Status.Ledger, &v1alpha1.LedgerStatus{})
-	if p.object.Status.Run.IsOpen() {
-		all, err := p.Zones.All(ctx)
-		if i := slices.IndexFunc(all, func(s zone.Settings) bool { return s.Name == seen.Zone }); i >= 0 {
-			return all[i], err
-		}
-	}
-	return p.zoneOfNamespace(ctx)
-}
-
-func (p *pass) zoneOfNamespace(ctx context.Context) (zone.Settings, error) {
-	seen := cmp.Or(p.object.Status.Ledger, &v1alpha1.LedgerStatus{})
-	settings, err := p.Zones.Select(ctx, p.namespace, seen.Zone)
-	if err == nil && seen.Zone != "" && seen.Zone != settings.Name && p.hasState() {
-		return settings, problem.Stall(problem.ZoneChanged, "The object's state is in the zone %s, but its namespace is now in the zone %s. "+
-			"Undo that change; docs/zones.md says how to move state on purpose.", seen.Zone, settings.Name)
-	}
-	return settings, err
-}
-
-// checkZone is for a pass that an open run kept in its zone, once that run is closed.
-func (p *pass) checkZone(ctx context.Context) error {
-	settings, err := p.zoneOfNamespace(ctx)
-	if err == nil && settings.Name != p.zone.Name {
-		return problem.Wait(problem.ZoneChanged, "The namespace is now in the zone %s.", settings.Name)
-	}
-	return err
-}
-
-func (p *pass) hasState() bool { return p.object.Status.State != nil || p.object.Status.Hold != nil }
 
 func (p *pass) enter(ctx context.Context, settings zone.Settings) (err error) {
 	if p.zone, err = p.Zones.Open(ctx, settings); err != nil {
@@ -238,57 +201,6 @@ func logHead(ctx context.Context, head *store.Record) {
 		values = append(values, "run", head.Current.LastRun.ID, "outcome", head.Current.LastRun.Outcome)
 	}
 	log.FromContext(ctx).Info("Appended a record", values...)
-}
-
-func (p *pass) owns() bool { return p.head == nil || p.current().Owner == string(p.object.UID) }
-
-func (p *pass) lostOwnership() bool {
-	return slices.Contains(p.current().FormerOwners, string(p.object.UID))
-}
-
-// errSuspended ends the pass of a suspended object that would otherwise take a ledger over.
-var errSuspended = errors.New("suspended")
-
-// own takes over the ledger of an earlier object of the same namespace and name.
-func (p *pass) own(ctx context.Context) error {
-	current := p.current()
-	switch {
-	case p.owns():
-		return nil
-	case p.deleting():
-		return p.letGo(ctx)
-	case p.lostOwnership():
-		return problem.Stall(problem.OwnershipLost, "Another object of this name (UID %s), probably on another cluster, has taken over the state. "+
-			"Delete this one: that destroys nothing.", current.Owner)
-	case p.object.Spec.Suspend && len(p.pending(v1alpha1.ActionPush, v1alpha1.ActionRollback, v1alpha1.ActionExec, v1alpha1.ActionShell)) == 0:
-		return errSuspended
-	case current.Workspace != p.workspace() && current.Resources() > 0:
-		return problem.Stall(problem.WorkspaceChanged, "The state stored under this name belongs to the workspace %q, not %q. "+
-			"Use that workspace, or another name for the object.", current.Workspace, p.workspace())
-	}
-	next := p.draft(store.EventTakenOver)
-	takeOver(next, string(p.object.UID), p.workspace())
-	if err := p.append(ctx, next); err != nil {
-		return err
-	}
-	p.note("TakenOver", "Took over the ledger of an earlier object of this name, with %d resources in state.", next.Current.Resources())
-	return nil
-}
-
-// takeOver keeps state and what guards it. The new owner inherits no workspace, plan or approval.
-func takeOver(next *store.Record, owner, workspace string) {
-	old := next.Current
-	former := append(old.FormerOwners, old.Owner)
-	next.Current = store.Current{
-		Owner: owner, FormerOwners: former[max(len(former)-maxFormerOwners, 0):], Workspace: workspace, SealedWith: old.SealedWith,
-		Backend: old.Backend, Lineage: old.Lineage, State: old.State, Unsettled: old.Unsettled, Hold: old.Hold, Lock: old.Lock,
-		Inherited: old.Resources() > 0, Destroyed: old.Destroyed, Requests: old.Requests,
-	}
-	next.Notes = store.Notes{Identities: next.Notes.Identities, Hold: next.Notes.Hold, Untracked: next.Notes.Untracked}
-	if old.Hold == nil && old.State != nil && !old.Destroyed {
-		next.Current.Hold = &store.Hold{Reason: store.HoldTakenOver}
-		next.Notes.Hold = "The state was inherited from an earlier object of this name."
-	}
 }
 
 func (p *pass) rotate(ctx context.Context) error {

@@ -86,6 +86,10 @@ func (p *pass) follow(ctx context.Context, o openRun, seen sighting, a pod.Asses
 	case pod.Starting:
 		return p.awaitStart(ctx, o, seen, a)
 	case pod.Unreachable:
+		if o.Kind == store.RunPlan && o.Adopt == "" { // Its order lets it change nothing, so it needs no person.
+			a.Reason, a.Cause = problem.PodKilled, "was given up, since "+a.Cause
+			break
+		}
 		return p.awaitRelease(ctx, o, &problem.Problem{Message: a.Cause, Stalled: true})
 	case pod.Gone: // The cache may only be behind.
 		live, err := p.look(ctx, o, o.site.Live)
