@@ -199,13 +199,19 @@ func BenchmarkAWSProvider(b *testing.B) {
 	const initSeconds = `terrajob_run_phase_duration_seconds_sum{phase="init"}`
 	var baseline, measured []time.Duration
 	upstream := 0
-	for range 3 {
+	// Each measurement writes over a gigabyte, and the next must not pay for flushing or removing that.
+	settle := func() {
 		w.quiet()
+		w.kubectl("delete", "jobs", "--all", "--cascade=foreground")
+		must(tools.Run("sync"))
+	}
+	for range 5 {
+		settle()
 		w.bare(`mkdir -p m/registry.test/acme/local; curl -so m/registry.test/acme/local/terraform-provider-local_1.0.0_linux_amd64.zip $OUTSIDE/mirror/registry.test/acme/local/provider.zip
 			start=$(date +%s%N); tofu init -plugin-dir=m; curl -sd $(($(date +%s%N)-start)) $OUTSIDE/init`)
 		took := outside.received("/" + w.namespace + "/init")
 		baseline = append(baseline, time.Duration(must(strconv.Atoi(took[len(took)-1]))))
-		w.quiet()
+		settle()
 		before, requests := metric(b, initSeconds), w.downloads()+w.count("mirror/registry.test/acme/local/index.json")
 		fmt.Println(regexp.MustCompile(`Fetched the provider.*`).FindString(w.cli("sync", "app")))
 		measured = append(measured, time.Duration((metric(b, initSeconds)-before)*float64(time.Second)))

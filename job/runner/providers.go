@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"os"
-	"path"
 	"regexp"
 	"runtime"
 	"slices"
@@ -63,13 +62,12 @@ func (r *run) initFrom(ctx context.Context, cached, locked []job.Provider, upgra
 	folder := r.workspace.absolute(providerFolder)
 	missing := slices.ContainsFunc(locked, func(p job.Provider) bool { return !slices.Contains(cached, p) })
 	if len(locked) > 0 && !missing && !upgrade {
-		if r.workspace.linkProviders(locked) == nil && r.engine.tryInit(ctx, tfexec.PluginDir(folder)) == nil {
+		if r.engine.tryInit(ctx, tfexec.PluginDir(folder)) == nil {
 			r.log.Notef("Initialized, with %d providers from the cache.", len(locked))
 			return nil
 		}
 		// The engine would remember the folder as its only source.
-		w := r.workspace
-		if err := errors.Join(removeIfPresent(w.root, w.inModule(".terraform/plugin_path")), w.root.RemoveAll(w.inModule(installedFolder))); err != nil {
+		if err := removeIfPresent(r.workspace.root, r.workspace.inModule(".terraform/plugin_path")); err != nil {
 			return err
 		}
 	}
@@ -80,15 +78,6 @@ func (r *run) initFrom(ctx context.Context, cached, locked []job.Provider, upgra
 		}
 	}
 	return r.engine.init(ctx, tfexec.Upgrade(upgrade))
-}
-
-// linkProviders installs cached providers as init would. It then hashes each once, to check it, instead of twice.
-func (w *workspace) linkProviders(providers []job.Provider) (err error) {
-	for _, provider := range providers {
-		link := w.inModule(path.Join(installedFolder, provider.Folder()))
-		err = errors.Join(err, w.root.MkdirAll(path.Dir(link), 0o700), w.root.Symlink(w.absolute(path.Join(providerFolder, provider.Folder())), link))
-	}
-	return err
 }
 
 // restoreLock puts back the lock file of the object's last run, while the module's own is as it was then.
