@@ -1,5 +1,7 @@
 # Every build but the race detector's is without cgo, so that all share one build cache.
 export CGO_ENABLED := 0
+# The linter's cache holds absolute paths, so one that two checkouts share reports on the wrong files.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.local/lint-cache
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 TAGS := e2e,bench,chaos
