@@ -4,10 +4,14 @@ export CGO_ENABLED := 0
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.local/lint-cache
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
+# make lint runs go vet, which would otherwise go through every dependency once more for each kind of build.
+TEST := go test -vet=off
+# Instrumenting and optimizing Kubernetes' libraries for the race detector takes minutes, and finds nothing of ours.
+QUICK_KUBERNETES := $(foreach tree,k8s.io sigs.k8s.io,-gcflags='$(tree)/...=-race=false -N -l -dwarf=false')
 TAGS := e2e,bench,chaos
 GENERATED := dispatcher/api manifests/chart manifests/install docs/reference go.mod go.sum
 
-.PHONY: help demo up down build image dist test test-unit test-e2e lint generate bench chaos bin/dev
+.PHONY: help demo up down build image dist test test-unit test-e2e test-scale lint generate bench chaos bin/dev
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
@@ -33,11 +37,14 @@ dist: bin/dev ## Build a release into bin/dist; VERSION=1.2.3 names it
 test: test-unit test-e2e ## Run all tests
 
 test-unit: ## Run the unit tests with the race detector, and the simulation at full size
-	CGO_ENABLED=1 go test -race -short ./...
-	go test -run Simulation ./dispatcher/internal/controller
+	CGO_ENABLED=1 $(TEST) -race $(QUICK_KUBERNETES) -short ./...
+	$(TEST) -run Simulation ./dispatcher/internal/controller
 
 test-e2e: ## Run the tests that need a cluster; RUN=pattern picks some
-	go test -tags e2e -count=1 -parallel 4 -timeout 30m -run '$(RUN)' -v ./e2e | grep --line-buffered -v '^ *=== '
+	$(TEST) -tags e2e -count=1 -parallel 4 -timeout 30m -run '$(RUN)' -v ./e2e | grep --line-buffered -v '^ *=== '
+
+test-scale: ## Run the tests of scale with hundreds of objects, not a handful
+	$(TEST) -tags e2e -count=1 -timeout 30m -run 'CapHolds|OneDownload|DownloadedOnce' -v ./e2e -full-scale
 
 lint: bin/dev ## Run the linters, and check that generated files are current
 	@bin/dev lint-tools
@@ -45,7 +52,7 @@ lint: bin/dev ## Run the linters, and check that generated files are current
 		diff <(echo "$$before") <(sum) || { echo 'Generated files were out of date, and have been written again.' >&2; exit 1; }
 	go vet -tags $(TAGS) ./...
 	.local/bin/golangci-lint run
-	go test -run ImportRules ./cmd/terrajob-job
+	$(TEST) -run ImportRules ./cmd/terrajob-job
 	.local/bin/helm lint --quiet manifests/chart --values manifests/install/values.yaml
 	.local/bin/actionlint .github/workflows/*.yaml
 
@@ -58,10 +65,10 @@ generate: bin/dev ## Write the CRDs, the plain YAML, the values schema and the r
 		--values manifests/install/values.yaml >manifests/install/terrajob.yaml
 
 bench: ## Measure speed and memory beside their baselines; RUN=pattern picks some
-	go test -tags e2e,bench -count=1 -timeout 90m -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x -v ./e2e
+	$(TEST) -tags e2e,bench -count=1 -timeout 90m -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x -v ./e2e
 
 chaos: ## Run 200 applies while things are killed at random; APPLIES and SEED change that
-	go test -tags e2e,chaos -count=1 -timeout 120m -run Chaos -v ./e2e
+	$(TEST) -tags e2e,chaos -count=1 -timeout 120m -run Chaos -v ./e2e
 
 bin/dev:
 	@echo '==> Building the helper behind make'

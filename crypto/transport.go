@@ -38,6 +38,30 @@ func NewTransport(ca []byte) (*http.Transport, error) {
 	}, nil
 }
 
+// NewClient returns a client on NewTransport that follows no redirect, so that a request goes only where it was sent.
+func NewClient(ca []byte) (*http.Client, error) {
+	transport, err := NewTransport(ca)
+	if err != nil {
+		return nil, err
+	}
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &http.Client{Transport: transport, CheckRedirect: stay}, nil
+}
+
+// Upload returns the PUT of the file to a presigned URL, with the headers that were signed. No error quotes the URL.
+func (f *File) Upload(ctx context.Context, address string, headers map[string]string) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPut, address, f.Ciphertext())
+	if err != nil {
+		return nil, errors.New("the URL for the upload is not valid")
+	}
+	request.ContentLength = f.Size()
+	request.Header.Set("Content-MD5", f.ContentMD5())
+	for name, value := range headers {
+		request.Header.Set(name, value)
+	}
+	return request, nil
+}
+
 func dialWatched(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := (&net.Dialer{Timeout: 5 * time.Second}).DialContext(ctx, network, address)
 	if err != nil {

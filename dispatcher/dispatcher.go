@@ -95,7 +95,7 @@ func newReconciler(ctx context.Context, mgr manager.Manager, options *Options, w
 		return counted.Measure(name, bucket), err
 	}
 	return controller.NewReconciler(&controller.Reconciler{
-		Config: config, Live: live, Cache: cached, Metrics: counted, Now: time.Now, Vet: controller.RequestVetter{Live: live}.Vet,
+		Config: config, Live: live, Cache: cached, Metrics: counted, Now: time.Now, Wake: waker.Wake, Vet: controller.RequestVetter{Live: live}.Vet,
 		Zones:   &zone.Registry{Namespace: options.namespace, Default: options.zone, Live: live, Cache: cached, Connect: connect},
 		Sites:   &site.Registry{Local: &site.Site{Live: live, Cache: cached, Defaults: options.podDefaults}, Lifetime: ctx, Wake: waker.Wake},
 		Inputs:  &inputs.Resolver{Live: live, Cache: cached, Fetcher: source.NewFetcher(options.artifactHosts)},

@@ -60,7 +60,10 @@ func (w *tenant) resourcesInBackend(name string) int {
 
 // onHost applies a module with an engine on the host, as someone's laptop or another controller would.
 func onHost(t testing.TB, engine, module string, env ...string) {
-	folder, program := t.TempDir(), tools.Path(map[bool]string{true: "terraform", false: "tofu"}[strings.HasSuffix(engine, "terraform")])
+	folder, program := t.TempDir(), tools.Path("tofu")
+	if strings.HasSuffix(engine, "terraform") {
+		program = tools.Path("terraform")
+	}
 	check(t, os.WriteFile(filepath.Join(folder, "main.tf"), []byte(module), 0o600))
 	for _, args := range [][]string{{"init"}, {"apply", "-auto-approve"}} {
 		command := exec.Command(program, args...)

@@ -44,7 +44,7 @@ func startHub(t *testing.T) *hub {
 		}
 	})
 	h.release = &install.Release{Kubeconfig: h.Kubeconfig(), Image: release.Image, RecoveryKey: release.RecoveryKey}
-	check(t, errors.Join(h.release.Prepare(), h.release.Install("store.endpoint=http://"+local.Store, "store.jobEndpoint="+install.StoreURL, "store.prefix=hub")))
+	check(t, errors.Join(h.release.Prepare(), h.release.Install("store.endpoint=http://"+local.Store, "store.jobEndpoint="+install.StoreURL, "store.prefix=hub", "runs.maxConcurrent=1")))
 	h.api = must(clientOf(h.Kubeconfig()))
 	config := must(clientcmd.LoadFromFile(h.Kubeconfig()))
 	config.AuthInfos["terrajob-local"].Token = must(h.Kubectl("create", "token", "terrajob", "--namespace", install.Namespace))
@@ -146,6 +146,18 @@ func testRunnerCluster(t *testing.T, h *hub) {
 	w.until("app", "has its state, with the link still cut", func(o *v1alpha1.Terraform) bool { return o.Status.State != nil && o.Status.State.Resources == 2 })
 	l.setCut(false)
 	w.await("app", "Applied")
+
+	// A run that could not be launched holds no slot, of which this dispatcher has only one.
+	l.setCut(true)
+	for _, name := range []string{"second", "third"} {
+		w.create(name, "clusterRef: {name: remote}, planOnly: true, sourceRef: {kind: ConfigMap, name: app}")
+		w.says(name, "ClusterUnavailable")
+	}
+	l.setCut(false)
+	for _, name := range []string{"second", "third"} {
+		w.await(name, "PlanOnly")
+		w.delete(name)
+	}
 	contains(t, w.cli("logs", "app"), "2 added")
 
 	others := must(crypto.ParseKeyring([]byte(w.cli("keys", "export"))))
@@ -162,6 +174,8 @@ func testRunnerCluster(t *testing.T, h *hub) {
 		w.says("app", "ClusterInvalid", why)
 	}
 	w.secret("remote-credential", files{"token": remote.kubectl("create", "token", "terrajob-dispatcher")})
+	// The dispatcher would spell this limit differently, and may not change the spec.
+	w.kubectl("patch", "runnercluster/remote", "--type=merge", `--patch={"spec":{"podDefaults":{"resources":{"limits":{"cpu":1}}}}}`)
 	w.kubectl("delete", "runnercluster/remote", "trustzone/regulated", "--wait=false")
 	w.cli("sync", "app")
 	w.delete("app")
@@ -176,10 +190,11 @@ func testRebuild(t *testing.T, h *hub) {
 	const spec = "destroyResourcesOnDeletion: true"
 	old.applied("app", thing("a"), spec)
 
-	h.zone(old.namespace, old.namespace)
 	w, _ := h.tenant(t, old.namespace, old.namespace, newLink())
 	w.module("app", thing("a"))
-	w.create("app", "approvePlan: auto, clusterRef: {name: remote}, "+spec)
+	w.create("app", "approvePlan: auto, clusterRef: {name: remote}, zone: $NAMESPACE, "+spec)
+	w.says("app", "ZoneConflict", "spec.zone expects", "is in the zone default")
+	h.zone(old.namespace, old.namespace)
 	w.says("app", "KeyringMismatch", "already holds a store", "Restore the original")
 	keyring := old.file(old.cli("keys", "export", "--zone="+old.namespace))
 	must(h.Kubectl("create", "secret", "generic", v1alpha1.KeyringSecretName(old.namespace), "--namespace", install.Namespace, "--from-file=keyring.json="+keyring))

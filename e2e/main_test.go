@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"strings"
@@ -33,6 +34,16 @@ var (
 	s3      *minio.Client
 	ctx     = context.Background()
 )
+
+var fullScale = flag.Bool("full-scale", false, "give the tests of scale hundreds of objects, which takes minutes")
+
+// scale returns how many objects a test of scale uses.
+func scale(quick, full int) int {
+	if *fullScale {
+		return full
+	}
+	return quick
+}
 
 // testValues make what takes minutes by default happen in seconds.
 var testValues = []string{

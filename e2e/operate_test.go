@@ -22,6 +22,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"golang.org/x/net/http/httpproxy"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
@@ -182,7 +183,10 @@ func TestChart(t *testing.T) {
 	lacks(t, "the Jobs' policy", policies["team-a"], `"ingress"`)
 	lacks(t, "the chart", all, "store-credentials-secret")
 	contains(t, all, "kind: PodMonitor", "alert: TerrajobDrift", "grafana_dashboard", `HTTPS_PROXY\":\"http://proxy.test:3128`, "--store-ca-file")
-	contains(t, must(local.Kubectl("kustomize", "../manifests/install")), "kind: Deployment")
+	proxyFor := (&httpproxy.Config{HTTPProxy: "proxy.test", NoProxy: regexp.MustCompile(`NO_PROXY, value: "(.*)"`).FindStringSubmatch(all)[1]}).ProxyFunc()
+	for host, direct := range map[string]bool{"source-controller.flux-system.svc.cluster.local.": true, "minio.store.svc": true, "example.test": false} {
+		equal(t, host+" is reached directly", must(proxyFor(&url.URL{Scheme: "http", Host: host})) == nil, direct)
+	}
 }
 
 // Every example, and every YAML block of the manual that has a kind, must be accepted by the API server as it stands.
@@ -197,6 +201,8 @@ func TestManifestsInTheManualAreValid(t *testing.T) {
 				manifests = append(manifests, "apiVersion: terrajob.dev/v1alpha1\nkind: Terraform\nmetadata: {name: fragment}\n"+text+"  sourceRef: {kind: ConfigMap, name: any}\n")
 			case strings.HasPrefix(text, "# values.yaml"):
 				must(tools.Run(tools.Path("helm"), "template", "../manifests/chart", "--kube-version=1.31.0", "--values=../manifests/install/values.yaml", "--values="+w.file(text)))
+			case strings.HasPrefix(text, "# kustomization.yaml"):
+				checkKustomization(t, text)
 			default:
 				manifests = append(manifests, strings.NewReplacer("  namespace: shared\n", "", "alice@example.com", "admin").Replace(text))
 			}
@@ -208,6 +214,16 @@ func TestManifestsInTheManualAreValid(t *testing.T) {
 	if _, err := w.tryKubectl(strings.Join(manifests, "---\n"), "create", "--dry-run=server", "--validate=strict", "--filename=-"); err != nil || len(manifests) < 15 {
 		t.Errorf("of %d manifests: %v", len(manifests), err)
 	}
+}
+
+// checkKustomization builds the manual's overlay beside a copy of its base.
+func checkKustomization(t *testing.T, text string) {
+	folder := t.TempDir()
+	check(t, errors.Join(os.CopyFS(filepath.Join(folder, "manifests", "install"), os.DirFS("../manifests/install")),
+		os.WriteFile(filepath.Join(folder, "kustomization.yaml"), []byte(text), 0o600)))
+	built := must(local.Kubectl("kustomize", folder))
+	contains(t, built, "--store-bucket=my-bucket", "image: registry.example.com/terrajob:1")
+	lacks(t, "the overlay", built, "CHANGE-ME")
 }
 
 // This test is not parallel, since it writes the programs that others run.

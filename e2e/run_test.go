@@ -88,7 +88,7 @@ func TestAdmissionRefusesWhatItCan(t *testing.T) {
 	for spec, why := range map[string]string{
 		"path: ../x":              "must not contain ..",
 		"approvePlan: plan-main1": "whole plan id",
-		"interval: soon":          "spec.interval",
+		"interval: 1d":            "write a day as 24h",
 		"runnerPodTemplate: {spec: {volumes: [{name: h, hostPath: {path: /}}]}}":                              "hostPath",
 		"runnerPodTemplate: {spec: {securityContext: {privileged: true}}}":                                    "may not run as root",
 		"runnerPodTemplate: {spec: {initContainers: [{name: i, image: x, securityContext: {runAsUser: 0}}]}}": "may not run as root",

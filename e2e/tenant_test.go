@@ -5,21 +5,16 @@ package e2e
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
-	"github.com/minio/minio-go/v7"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -29,12 +24,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/terrajob/terrajob/crypto"
 	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
 	"github.com/terrajob/terrajob/e2e/internal/install"
-	"github.com/terrajob/terrajob/e2e/internal/tools"
 	"github.com/terrajob/terrajob/job"
-	"github.com/terrajob/terrajob/store"
 )
 
 // files maps paths to content.
@@ -233,73 +225,6 @@ func (w *tenant) output(name, key string) string {
 	return string(secret.Data[key])
 }
 
-func (w *tenant) tryKubectl(input string, args ...string) (string, error) {
-	return (&install.Release{Kubeconfig: w.kubeconfig}).Kubectl(w.expand(input), append([]string{"--namespace", w.namespace}, args...)...)
-}
-
-func (w *tenant) kubectl(args ...string) string {
-	w.Helper()
-	out, err := w.tryKubectl("", args...)
-	check(w, err)
-	return out
-}
-
-func (w *tenant) apply(manifests string) {
-	w.Helper()
-	_, err := w.tryKubectl(manifests, "apply", "--filename=-")
-	check(w, err)
-}
-
-// bind gives a user one of the shipped roles in the namespace.
-func (w *tenant) bind(user, role string) {
-	w.kubectl("create", "rolebinding", user+"-"+role, "--clusterrole="+role, "--user="+user)
-}
-
-// run runs the CLI, and returns standard output, standard error and the exit code.
-func (w *tenant) run(input string, args ...string) (stdout, stderr string, code int) {
-	line := append([]string{"--kubeconfig", w.kubeconfig, "--namespace", w.namespace, "--timeout", patience.String()}, args...)
-	command := exec.Command(filepath.Join(tools.Root(), "bin", "terrajob"), line...)
-	var out, errs strings.Builder
-	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(input), &out, &errs
-	_ = command.Run()
-	return out.String(), errs.String(), command.ProcessState.ExitCode()
-}
-
-// cli runs the CLI, which must succeed, and returns its standard output.
-func (w *tenant) cli(args ...string) string {
-	w.Helper()
-	stdout, stderr, code := w.run("", args...)
-	if code != 0 {
-		w.Fatalf("terrajob %v exited with %d:\n%s%s", args, code, stdout, stderr)
-	}
-	return stdout
-}
-
-// The CLI's exit codes.
-const refused, runFailed, faultFound = 3, 4, 5
-
-// fails runs the CLI, which must exit with code and say why.
-func (w *tenant) fails(code int, why string, args ...string) {
-	w.Helper()
-	stdout, stderr, got := w.run("", args...)
-	if got != code || !strings.Contains(stdout+stderr, why) {
-		w.Errorf("terrajob %v exited with %d, want %d and %q:\n%s%s", args, got, code, why, stdout, stderr)
-	}
-}
-
-func (w *tenant) file(content string) string {
-	name := filepath.Join(w.TempDir(), "file")
-	check(w, os.WriteFile(name, []byte(content), 0o600))
-	return name
-}
-
-// history returns the ledger, newest first.
-func (w *tenant) history(name string) (records []store.Record) {
-	w.Helper()
-	check(w, json.Unmarshal([]byte(w.cli("history", name, "--output=json", "--limit=1000")), &records))
-	return records
-}
-
 func (w *tenant) jobs() []batchv1.Job {
 	var list batchv1.JobList
 	check(w, w.api.List(ctx, &list, client.InNamespace(w.namespace)))
@@ -322,42 +247,6 @@ func killContainer(pod *corev1.Pod) error {
 	_, id, _ := strings.Cut(pod.Status.ContainerStatuses[0].ContainerID, "://")
 	_, err := local.Containerd("tasks", "kill", "--all", "--signal=KILL", id)
 	return err
-}
-
-// objects lists the keys of an object's folder in the default zone that hold part.
-func (w *tenant) objects(name, part string) []string {
-	return keysBelow(w, "terrajob/v1/"+w.namespace+"/"+name+"/", part)
-}
-
-func keysBelow(t testing.TB, prefix, part string) (keys []string) {
-	for object := range s3.ListObjectsIter(ctx, install.Bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
-		if check(t, object.Err); strings.Contains(object.Key[len(prefix):], part) {
-			keys = append(keys, object.Key)
-		}
-	}
-	return keys
-}
-
-func readObject(key string) []byte {
-	return must(io.ReadAll(must(s3.GetObject(ctx, install.Bucket, key, minio.GetObjectOptions{}))))
-}
-
-func writeObject(key string, content []byte) {
-	must(s3.PutObject(ctx, install.Bucket, key, bytes.NewReader(content), int64(len(content)), minio.PutObjectOptions{}))
-}
-
-func removeObjects(keys ...string) {
-	for _, key := range keys {
-		must(0, s3.RemoveObject(ctx, install.Bucket, key, minio.RemoveObjectOptions{}))
-	}
-}
-
-// forgery is a valid age file of gzipped content, made by someone who knows the keyring's public key.
-func forgery(object *v1alpha1.Terraform, content string) []byte {
-	file := must(crypto.Seal(must(crypto.ParseRecipients(object.Status.Ledger.Recipient)), func(w io.Writer) error {
-		return job.Compress(w, func(zipped io.Writer) error { _, err := io.WriteString(zipped, content); return err })
-	}))
-	return must(io.ReadAll(file.Ciphertext()))
 }
 
 // zone puts the namespace in a zone of its own, under the prefix of its name. store and spec are added to its manifest.

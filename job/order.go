@@ -12,7 +12,8 @@ import (
 )
 
 // Version is the version of the contract. Fields may be added within a version only if a Job that ignores them, or a
-// dispatcher that finds them missing, is still safe.
+// dispatcher that finds them missing, is still safe. An order states the lowest version that can follow it, so an older
+// Job image refuses only the runs that need something newer.
 const Version = 1
 
 // The fixed paths in a Job's pod. A saved plan embeds the module's path, so they must never change.
@@ -23,6 +24,9 @@ const (
 	HomeFolder  = "/home/runner"
 	Program     = "/usr/local/bin/terrajob-job"
 )
+
+// Container is the name of the container that runs Program.
+const Container = "terrajob"
 
 // PodUIDVariable names the environment variable that tells the Job its pod's UID.
 const PodUIDVariable = "TERRAJOB_POD_UID"
@@ -204,8 +208,8 @@ func ParseOrder(data []byte) (Order, error) {
 	if json.Unmarshal(data, &order) != nil {
 		return Order{}, fmt.Errorf("%s is not an order", OrderFile)
 	}
-	if order.Version != Version {
-		return Order{}, fmt.Errorf("the order has version %d, and this Job image follows version %d; use a newer image", order.Version, Version)
+	if order.Version < 1 || order.Version > Version {
+		return Order{}, fmt.Errorf("the order has version %d, and this Job image follows up to %d; use a newer image", order.Version, Version)
 	}
 	return order, nil
 }

@@ -152,6 +152,8 @@ type ProviderLock struct {
 	File string `json:"file"`
 	// Base is the SHA-256 of the module's own lock file, or empty for none. File holds only while Base does.
 	Base string `json:"base,omitempty"`
+	// Platform is the only one whose checksums File is sure to have.
+	Platform string `json:"platform,omitempty"`
 }
 
 // A Document is a Claim, a Marker or a Result.

@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// WorkspaceVersion is the format of the Workspace BLOB. A destroy runs from a stored one, so every later Job reads it.
+const WorkspaceVersion = 1
+
 // The parts of a Workspace BLOB, which is a tar.gz.
 const (
 	// SourceFolder holds the whole source.

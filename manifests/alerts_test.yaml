@@ -27,6 +27,19 @@ tests:
             exp_annotations:
               summary: "a/app cannot go on until someone mends it."
               runbook: docs/runbook.md#terrajobstalled
+  - name: TerrajobBlocked
+    interval: 1m
+    input_series:
+      - {series: 'terrajob_object_blocked{namespace="a",name="app"}', values: '1x60'}
+    alert_rule_test:
+      - {alertname: TerrajobBlocked, eval_time: 25m}
+      - alertname: TerrajobBlocked
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {namespace: a, name: app, severity: warning}
+            exp_annotations:
+              summary: "a/app has waited for half an hour for something that it needs."
+              runbook: docs/runbook.md#terrajobblocked
   - name: TerrajobInterrupted
     interval: 1m
     input_series:

@@ -18,6 +18,17 @@ const (
 	transfersFolder  = "transfers/"
 )
 
+// A Ref pins a sealed object.
+type Ref struct {
+	// Key is relative to the folder of the ledger's object.
+	Key string `json:"key"`
+	// Digest is the SHA-256 of the ciphertext.
+	Digest string `json:"digest"`
+	Size   int64  `json:"size"`
+	// Fingerprint is a keyed hash of the plaintext. Encrypting again does not change it.
+	Fingerprint string `json:"fingerprint"`
+}
+
 // A Class is a kind of sealed object that the dispatcher writes. It fixes the folder and the ending of the key.
 type Class struct{ folder, ending string }
 

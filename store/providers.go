@@ -113,28 +113,18 @@ func (s *Store) PresignProvider(ctx context.Context, provider CachedProvider, li
 	return s.bucket.Presign(ctx, provider.Key, Access{Operation: Read, Lifetime: lifetime})
 }
 
-// PruneProviders deletes what has been in a namespace's cache for longer than age. A run that loses a package to it
-// downloads the provider instead.
-func (s *Store) PruneProviders(ctx context.Context, namespace string, age time.Duration, now time.Time) error {
+// PruneProviders deletes what has been in a namespace's cache for longer than age, and returns the bytes that stay. A
+// run that loses a package to it downloads the provider instead.
+func (s *Store) PruneProviders(ctx context.Context, namespace string, age time.Duration, now time.Time) (size int64, err error) {
 	entries, err := list(ctx, s.bucket, Query{Prefix: namespace + providersFolder})
 	for _, entry := range entries {
-		if err == nil && now.Sub(entry.Modified) > age {
+		if err != nil || now.Sub(entry.Modified) <= age {
+			size += entry.Size
+		} else {
 			err = s.bucket.Delete(ctx, entry.Key)
 		}
 	}
-	return err
-}
-
-// Usage returns the bytes that the store holds, older versions of a versioned bucket aside.
-func (s *Store) Usage(ctx context.Context) (int64, error) {
-	var total int64
-	for entry, err := range s.bucket.List(ctx, Query{}) {
-		if err != nil {
-			return 0, err
-		}
-		total += entry.Size
-	}
-	return total, nil
+	return size, err
 }
 
 // Names lists the objects that have a folder in the store.

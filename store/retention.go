@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"path"
 	"slices"
 	"strconv"
@@ -24,8 +23,9 @@ type Retention struct {
 // transferLife outlasts the URLs of read requests and pushes.
 const transferLife = time.Hour
 
-// Prune deletes what retention no longer keeps, and returns the number of objects.
-func (l *Ledger) Prune(ctx context.Context, retention Retention, now time.Time) (int, error) {
+// Prune deletes what retention no longer keeps, and returns the bytes that the object's folder then holds. Those of
+// the ledger are estimated from its newest record, so the cost does not grow with its length.
+func (l *Ledger) Prune(ctx context.Context, retention Retention, now time.Time) (size int64, err error) {
 	expired := func(entry Entry, age time.Duration) bool { return now.Sub(entry.Modified) > max(age, retention.Floor) }
 	ages := map[string]time.Duration{runsFolder: retention.Runs, workspacesFolder: retention.Workspaces, transfersFolder: transferLife}
 	var doomed []Entry
@@ -34,6 +34,7 @@ func (l *Ledger) Prune(ctx context.Context, retention Retention, now time.Time) 
 		if err != nil {
 			return 0, err
 		}
+		size += sizeOf(entries)
 		doomed = append(doomed, slices.DeleteFunc(entries, func(e Entry) bool { return !expired(e, ages[folder]) })...)
 	}
 	versions, err := list(ctx, l.store.bucket, Query{Prefix: l.path(stateFolder)})
@@ -46,7 +47,28 @@ func (l *Ledger) Prune(ctx context.Context, retention Retention, now time.Time) 
 			doomed = append(doomed, versions[i])
 		}
 	}
-	return l.deleteUnnamed(ctx, doomed)
+	records, err := l.estimateSize(ctx)
+	if err != nil {
+		return 0, err
+	}
+	freed, err := l.deleteUnnamed(ctx, doomed)
+	return size + sizeOf(versions) + records - freed, err
+}
+
+func sizeOf(entries []Entry) (size int64) {
+	for _, entry := range entries {
+		size += entry.Size
+	}
+	return size
+}
+
+func (l *Ledger) estimateSize(ctx context.Context) (int64, error) {
+	newest, err := list(ctx, l.store.bucket, Query{Prefix: l.path(ledgerFolder), Limit: 1})
+	if err != nil || len(newest) == 0 {
+		return 0, err
+	}
+	sequence, err := parseRecordKey(l.name, newest[0].Key)
+	return int64(sequence) * newest[0].Size, err
 }
 
 // Purge deletes the workspaces and plans that the newest record does not name, whatever their age. Logs, state and
@@ -66,7 +88,7 @@ func (l *Ledger) Purge(ctx context.Context) error {
 }
 
 // deleteUnnamed reads the head after the listing was made, so nothing that was named in between is lost.
-func (l *Ledger) deleteUnnamed(ctx context.Context, entries []Entry) (int, error) {
+func (l *Ledger) deleteUnnamed(ctx context.Context, entries []Entry) (freed int64, err error) {
 	if len(entries) == 0 {
 		return 0, nil
 	}
@@ -74,19 +96,16 @@ func (l *Ledger) deleteUnnamed(ctx context.Context, entries []Entry) (int, error
 	if err != nil {
 		return 0, err
 	}
-	deleted := 0
-	var failures error
 	for _, entry := range entries {
 		if head != nil && head.needs(strings.TrimPrefix(entry.Key, l.path(""))) {
 			continue
 		}
 		if err := l.store.bucket.Delete(ctx, entry.Key); err != nil {
-			failures = errors.Join(failures, err)
-			break
+			return freed, err
 		}
-		deleted++
+		freed += entry.Size
 	}
-	return deleted, failures
+	return freed, nil
 }
 
 func (r *Record) needs(key string) bool {

@@ -167,10 +167,22 @@ func TestPruneKeepsWhatIsNeeded(t *testing.T) {
 	next.Current.Deployed, next.Current.Run = &store.Bundle{Workspace: deployed}, &store.Run{ID: "app-6"}
 	must(0, f.ledger().Append(ctx, next))
 	retention := store.Retention{StateVersions: 2, Floor: time.Hour}
-	if young := must(f.ledger().Prune(ctx, retention, f.now.Add(time.Minute))); young != 0 {
+	before := len(f.bucket.Keys(""))
+	all := must(f.ledger().Prune(ctx, retention, f.now.Add(time.Minute)))
+	if young := before - len(f.bucket.Keys("")); young != 0 {
 		t.Errorf("%d objects went that are younger than a URL", young)
 	}
-	must(f.ledger().Prune(ctx, retention, f.now.Add(2*time.Hour)))
+	left := must(f.ledger().Prune(ctx, retention, f.now.Add(2*time.Hour)))
+	want := 0
+	for _, key := range f.bucket.Keys("team/app/") {
+		if strings.Contains(key, "/ledger/") {
+			key = f.bucket.Keys("/ledger/")[0]
+		}
+		want += len(f.bucket.Bytes(key))
+	}
+	if left != int64(want) || all <= left {
+		t.Errorf("of %d bytes %d are left, want %d", all, left, want)
+	}
 	for part, want := range map[string]int{"/ledger/": 6, "/state/": 2, f.head.Current.State.Key: 1, unused.Key: 0, deployed.Key: 1, "app-1": 0, "app-6": 1} {
 		if got := len(f.bucket.Keys(part)); got != want {
 			t.Errorf("%d objects are left of %s, want %d", got, part, want)

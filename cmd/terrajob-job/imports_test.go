@@ -7,27 +7,44 @@ import (
 	"testing"
 )
 
+const module = "github.com/terrajob/terrajob/"
+
+// mayImport lists, for each top-level folder, the others that it may use.
+var mayImport = map[string][]string{
+	"crypto":     {},
+	"store":      {"crypto"},
+	"job":        {"crypto"},
+	"dispatcher": {"job", "store", "crypto"},
+	"cmd":        {"dispatcher", "job", "store", "crypto"},
+	"e2e":        {"dispatcher", "job", "store", "crypto"},
+}
+
+// mustNotLink lists the libraries that a package stays free of, by a part of their names.
+var mustNotLink = map[string][]string{
+	module + "cmd/terrajob-job":        {"k8s.io/", "minio"},
+	module + "dispatcher/api/v1alpha1": {"controller-runtime", "minio"},
+}
+
+func topFolder(name string) string { return strings.Split(strings.TrimPrefix(name, module), "/")[0] }
+
 func TestImportRules(t *testing.T) {
-	const module = "github.com/terrajob/terrajob/"
 	listing, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, module+"...").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
-	mayImport := map[string]string{
-		"crypto": "", "store": "crypto", "job": "crypto", "dispatcher": "job store crypto", "cmd": "dispatcher job store crypto", "e2e": "dispatcher job store crypto",
-	}
-	top := func(name string) string { return strings.Split(strings.TrimPrefix(name, module), "/")[0] }
 	for line := range strings.Lines(string(listing)) {
 		names := strings.Fields(line)
-		allowed, known := mayImport[top(names[0])]
+		importer, folder := names[0], topFolder(names[0])
+		allowed, known := mayImport[folder]
 		if !known {
-			t.Errorf("%s is in no folder that may hold code", names[0])
+			t.Errorf("%s is in no folder that may hold code", importer)
 		}
 		for _, dependency := range names[1:] {
-			own := strings.HasPrefix(dependency, module)
-			heavy := strings.Contains(dependency, "k8s.io/") || strings.Contains(dependency, "minio")
-			if (own && !slices.Contains(strings.Fields(allowed+" "+top(names[0])), top(dependency))) || (heavy && names[0] == module+"cmd/terrajob-job") {
-				t.Errorf("%s imports %s", names[0], dependency)
+			other := topFolder(dependency)
+			backwards := strings.HasPrefix(dependency, module) && other != folder && !slices.Contains(allowed, other)
+			isPart := func(library string) bool { return strings.Contains(dependency, library) }
+			if backwards || slices.ContainsFunc(mustNotLink[importer], isPart) {
+				t.Errorf("%s imports %s", importer, dependency)
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
@@ -50,8 +51,10 @@ func (r *run) initialize(ctx context.Context) error {
 	if err := r.fetchState(ctx); err != nil {
 		return err
 	}
-	if r.state = (&ownState{r}); backend == job.ManagedBackend {
-		r.state = &managedState{run: r}
+	if backend == job.ManagedBackend {
+		r.state = &managedState{run: r, patience: checkpointPatience}
+	} else {
+		r.state = &ownState{run: r, pause: time.Second}
 	}
 	if err := r.state.load(ctx); err != nil {
 		return err

@@ -7,13 +7,11 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"net/http"
-	"net/url"
-	"regexp"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"filippo.io/age"
@@ -45,11 +43,10 @@ func newBucket(orderFile string, order job.Order, log *runLog) (*bucket, error) 
 	if err != nil {
 		return nil, err
 	}
-	transport, err := crypto.NewTransport(order.CA)
+	client, err := crypto.NewClient(order.CA)
 	if err != nil {
 		return nil, err
 	}
-	client := &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	return &bucket{orderFile: orderFile, order: order, client: client, recipients: recipients, log: log, outputs: map[job.OutputName]job.Stored{}}, nil
 }
 
@@ -96,13 +93,25 @@ func (b *bucket) read(ctx context.Context, name job.InputName, use func(io.Reade
 }
 
 // stream is read without the wait for the whole download, and without retries. The digest is checked last, so on an
-// error the caller must throw away what use made, and until then must not run it.
+// error the caller must throw away what use made, and until then must not run it. The error has the reason
+// StoreUnavailable when it says nothing about the stored object.
 func (b *bucket) stream(ctx context.Context, input job.Input, use func(io.Reader) error) error {
 	body, err := b.get(ctx, input.URL)
-	if err != nil {
+	if reasonOf(err) == job.ReasonInputUnavailable {
 		return err
+	} else if err != nil {
+		return fail(job.ReasonStoreUnavailable, "%v", err)
 	}
 	defer body.Close()
+	download := &watchedReader{Reader: body}
+	err = openStream(download, input, use)
+	if broken := download.failure.Load(); err != nil && broken != nil {
+		return fail(job.ReasonStoreUnavailable, "the download broke off: %v", *broken)
+	}
+	return err
+}
+
+func openStream(body io.Reader, input job.Input, use func(io.Reader) error) error {
 	digest := sha256.New()
 	ciphertext := bufio.NewReaderSize(io.TeeReader(io.LimitReader(body, input.Size), digest), 1<<20)
 	plaintext, err := age.Decrypt(ciphertext, input.Key.Identity())
@@ -116,6 +125,20 @@ func (b *bucket) stream(ctx context.Context, input job.Input, use func(io.Reader
 		return errors.New("it is not what was ordered")
 	}
 	return nil
+}
+
+// A watchedReader remembers a failure, which the layers above it would report as bad content.
+type watchedReader struct {
+	io.Reader
+	failure atomic.Pointer[error]
+}
+
+func (r *watchedReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		r.failure.Store(&err)
+	}
+	return n, err
 }
 
 // put stores an output, trying until ctx ends. It returns errTaken when a write-once key holds another's bytes.
@@ -164,108 +187,6 @@ func (b *bucket) retry(ctx context.Context, what string, limit time.Duration, at
 		case <-time.After(delay):
 		}
 	}
-}
-
-func (b *bucket) get(ctx context.Context, address string) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return nil, withoutURL(err)
-	}
-	response, err := b.client.Do(request)
-	if err != nil {
-		return nil, withoutURL(err)
-	}
-	if response.StatusCode == http.StatusOK {
-		return response.Body, nil
-	}
-	defer response.Body.Close()
-	if response.StatusCode == http.StatusNotFound {
-		return nil, fail(job.ReasonInputUnavailable, "an object of its order is missing from the bucket")
-	}
-	return nil, refusal(response)
-}
-
-func (b *bucket) download(ctx context.Context, address string, size int64) (*crypto.File, error) {
-	body, err := b.get(ctx, address)
-	if err != nil {
-		return nil, err
-	}
-	defer body.Close()
-	file, err := crypto.Receive(body, size)
-	if errors.Is(err, crypto.ErrTooLarge) {
-		return crypto.Receive(http.NoBody, 0) // No digest that is expected is that of nothing.
-	}
-	return file, err
-}
-
-func (b *bucket) upload(ctx context.Context, output job.Output, file *crypto.File) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPut, output.URL, file.Ciphertext())
-	if err != nil {
-		return withoutURL(err)
-	}
-	request.ContentLength = file.Size()
-	request.Header.Set("Content-MD5", file.ContentMD5())
-	for name, value := range output.Headers {
-		request.Header.Set(name, value)
-	}
-	response, err := b.client.Do(request)
-	if err != nil {
-		// A store may refuse a large write-once PUT by closing the connection before the body is sent.
-		if own, readErr := b.holds(ctx, output, file); readErr == nil {
-			return takenUnless(own)
-		}
-		return withoutURL(err)
-	}
-	defer response.Body.Close()
-	switch response.StatusCode {
-	case http.StatusOK:
-		return nil
-	case http.StatusPreconditionFailed:
-		own, err := b.holds(ctx, output, file)
-		if err != nil {
-			return fmt.Errorf("it is written, and cannot be read back: %v", err) //nolint:errorlint // Retry, whatever the reason.
-		}
-		return takenUnless(own)
-	}
-	return refusal(response)
-}
-
-// holds reports whether a write-once output holds exactly file.
-func (b *bucket) holds(ctx context.Context, output job.Output, file *crypto.File) (bool, error) {
-	if output.ReadURL == "" {
-		return false, errors.ErrUnsupported
-	}
-	stored, err := b.download(ctx, output.ReadURL, file.Size())
-	if err != nil {
-		return false, err
-	}
-	defer stored.Close()
-	return stored.Digest() == file.Digest(), nil
-}
-
-func takenUnless(own bool) error {
-	if own {
-		return nil
-	}
-	return errTaken
-}
-
-var s3ErrorCode = regexp.MustCompile(`<Code>(\w+)</Code>`)
-
-// refusal keeps only the code of an S3 error, since the rest may repeat the signature.
-func refusal(response *http.Response) error {
-	body, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10))
-	if code := s3ErrorCode.FindSubmatch(body); code != nil {
-		return fmt.Errorf("the store answered %d %s", response.StatusCode, code[1])
-	}
-	return fmt.Errorf("the store answered %d", response.StatusCode)
-}
-
-func withoutURL(err error) error {
-	if request, ok := errors.AsType[*url.Error](err); ok {
-		return request.Err
-	}
-	return err
 }
 
 func asJSON[T any](value T) func(io.Writer) error {

@@ -32,7 +32,9 @@ func (r *run) fetchProviders(ctx context.Context, wanted []job.Provider) []job.P
 		if err := r.fetchProvider(ctx, provider); err != nil {
 			r.log.Notef("The cached provider %s %s is not used: %v", provider.Source, provider.Version, err)
 			_ = r.workspace.root.RemoveAll(path.Join(providerFolder, provider.Folder()))
-			r.result.BrokenProviders = append(r.result.BrokenProviders, provider)
+			if reasonOf(err) != job.ReasonStoreUnavailable {
+				r.result.BrokenProviders = append(r.result.BrokenProviders, provider)
+			}
 			continue
 		}
 		r.log.Notef("Fetched the provider %s %s from the cache in %.1fs.", provider.Source, provider.Version, time.Since(start).Seconds())

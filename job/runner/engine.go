@@ -1,16 +1,17 @@
 package runner
 
 import (
+	"bytes"
 	"context"
-	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/hashicorp/go-version"
 	"github.com/hashicorp/terraform-exec/tfexec"
 	tfjson "github.com/hashicorp/terraform-json"
 
@@ -44,9 +45,9 @@ func newEngine(w *workspace, log *runLog, grace time.Duration) (*engine, error) 
 	return e, cli.SetWaitDelay(e.stopDelay)
 }
 
-// logged runs a command with its output in the log, and in text as well when that is not nil. All other commands
-// run silently, since several print secrets.
-func (e *engine) logged(text *cutText, command func() error) error {
+// logged passes a command's output to the log, and to text as well when that is not nil. All other commands run
+// silently, since several print secrets.
+func (e *engine) logged(text *cutText, command func(stdout, stderr io.Writer) error) error {
 	stdout, stderr := e.log.stream(), e.log.stream()
 	if text != nil {
 		stdout.emit = func(masked string) {
@@ -62,23 +63,47 @@ func (e *engine) logged(text *cutText, command func() error) error {
 		e.cli.SetStdout(io.Discard)
 		e.cli.SetStderr(io.Discard)
 	}()
-	return command()
+	return command(stdout, stderr)
 }
 
-func (e *engine) init(ctx context.Context, options ...tfexec.InitOption) error {
-	// terraform-exec asks for the version once. Doing it here keeps the answer out of the log.
-	if _, _, err := e.cli.Version(ctx, false); err != nil {
-		return explain(job.ReasonInitFailed, err)
+// command starts the engine without terraform-exec: for a person's arguments, and for init and show, before which
+// terraform-exec would start the engine once more to ask for its version.
+func (e *engine) command(ctx context.Context, args ...string) *exec.Cmd {
+	command := exec.CommandContext(ctx, e.cli.ExecPath(), args...)
+	command.Dir, command.WaitDelay = e.cli.WorkingDir(), e.stopDelay
+	command.Env = append(os.Environ(), "TF_INPUT=0", "TF_IN_AUTOMATION=1")
+	command.Cancel = func() error { return command.Process.Signal(os.Interrupt) }
+	return command
+}
+
+// run is command as terraform-exec would run it: without the engine's debug log, and with standard error in its error.
+func (e *engine) run(ctx context.Context, stdout, stderr io.Writer, args ...string) error {
+	var complaints strings.Builder
+	command := e.command(ctx, args...)
+	command.Env = slices.DeleteFunc(command.Env, func(variable string) bool { return strings.HasPrefix(variable, "TF_LOG") })
+	command.Stdout, command.Stderr = stdout, io.MultiWriter(stderr, &complaints)
+	if err := command.Run(); err != nil {
+		return fmt.Errorf("%w\n%s", err, &complaints)
 	}
-	return e.logged(nil, func() error { return e.tryInit(ctx, options...) })
+	return nil
 }
 
-// tryInit is init without output, for an attempt whose failure is not the run's.
-func (e *engine) tryInit(ctx context.Context, options ...tfexec.InitOption) error {
+func (e *engine) init(ctx context.Context, upgrade bool) error {
+	return e.logged(nil, func(stdout, stderr io.Writer) error {
+		return explain(job.ReasonInitFailed, e.run(ctx, stdout, stderr, e.initArguments(fmt.Sprint("-upgrade=", upgrade))...))
+	})
+}
+
+// tryInitFrom is init with providers from one folder only, and without output, since its failure is not the run's.
+func (e *engine) tryInitFrom(ctx context.Context, folder string) bool {
+	return e.run(ctx, io.Discard, io.Discard, e.initArguments("-upgrade=false", "-plugin-dir="+folder)...) == nil
+}
+
+func (e *engine) initArguments(options ...string) []string {
 	if e.workspace.generated[backendFile] {
-		options = append(options, tfexec.BackendConfig(e.workspace.absolute(backendFile)))
+		options = append(options, "-backend-config="+e.workspace.absolute(backendFile))
 	}
-	return explain(job.ReasonInitFailed, e.cli.Init(ctx, options...))
+	return append([]string{"init", "-no-color", "-input=false", "-backend=true", "-get=true"}, options...)
 }
 
 func (e *engine) plan(ctx context.Context, order job.Order, text *cutText) (changes bool, err error) {
@@ -99,7 +124,7 @@ func (e *engine) plan(ctx context.Context, order job.Order, text *cutText) (chan
 	if settings.LockTimeout != "" {
 		options = append(options, tfexec.LockTimeout(settings.LockTimeout))
 	}
-	err = e.logged(text, func() (err error) {
+	err = e.logged(text, func(_, _ io.Writer) (err error) {
 		changes, err = e.cli.Plan(ctx, options...)
 		return err
 	})
@@ -107,14 +132,23 @@ func (e *engine) plan(ctx context.Context, order job.Order, text *cutText) (chan
 }
 
 func (e *engine) showPlan(ctx context.Context) (*tfjson.Plan, error) {
-	plan, err := e.cli.ShowPlanFile(ctx, e.workspace.absolute(planFile), tfexec.JSONNumber(true))
-	return plan, explain(job.ReasonPlanFailed, err)
+	var shown bytes.Buffer
+	if err := e.run(ctx, &shown, io.Discard, "show", "-json", "-no-color", e.workspace.absolute(planFile)); err != nil {
+		return nil, explain(job.ReasonPlanFailed, err)
+	}
+	plan := &tfjson.Plan{}
+	plan.UseJSONNumber(true) // Large integers would be rounded.
+	if err := plan.UnmarshalJSON(shown.Bytes()); err != nil {
+		return nil, fail(job.ReasonPlanFailed, "the engine's show gave no plan that this Job image can read: %v", err)
+	}
+	return plan, nil
 }
 
-func (e *engine) apply(ctx context.Context) error {
+// apply applies the saved plan. plannedBy is the version of the engine that made it, if that is known.
+func (e *engine) apply(ctx context.Context, plannedBy string) error {
 	settings := e.workspace.settings
 	options := []tfexec.ApplyOption{tfexec.DirOrPlan(e.workspace.absolute(planFile)), tfexec.Backup("-")}
-	if e.needsVariablesToApply(ctx) {
+	if e.needsVariablesToApply(ctx, plannedBy) {
 		for _, file := range e.workspace.varFiles() {
 			options = append(options, tfexec.VarFile(file))
 		}
@@ -125,15 +159,18 @@ func (e *engine) apply(ctx context.Context) error {
 	if settings.LockTimeout != "" {
 		options = append(options, tfexec.LockTimeout(settings.LockTimeout))
 	}
-	return explain(job.ReasonApplyFailed, e.logged(nil, func() error { return e.cli.Apply(ctx, options...) }))
+	return explain(job.ReasonApplyFailed, e.logged(nil, func(_, _ io.Writer) error { return e.cli.Apply(ctx, options...) }))
 }
 
 // needsVariablesToApply is true for ephemeral variables, which are not in the plan, and from OpenTofu 1.11 on, which
 // reads *.auto.tfvars and TF_VAR_* again and refuses the plan unless what overrode them does so again. Older engines
 // refuse any variable.
-func (e *engine) needsVariablesToApply(ctx context.Context) bool {
-	version, _, err := e.cli.Version(ctx, false)
-	rereads := err == nil && e.workspace.settings.Engine == "opentofu" && slices.Compare(version.Segments(), []int{1, 11}) >= 0
+func (e *engine) needsVariablesToApply(ctx context.Context, plannedBy string) bool {
+	release, err := version.NewVersion(plannedBy)
+	if err != nil {
+		release, _, err = e.cli.Version(ctx, false)
+	}
+	rereads := err == nil && e.workspace.settings.Engine == "opentofu" && slices.Compare(release.Segments(), []int{1, 11}) >= 0
 	return rereads || e.workspace.module.hasEphemeralVariables()
 }
 
@@ -144,74 +181,4 @@ func (m *module) hasEphemeralVariables() bool {
 		}
 	}
 	return false
-}
-
-// A lockError says that the module's own backend is locked.
-type lockError struct {
-	failure
-	id, who string
-}
-
-func (e *lockError) Unwrap() error { return &e.failure }
-
-var (
-	lockHolder = regexp.MustCompile(`(?s)Error acquiring the state lock.*Lock Info:\s+ID:\s+(\S+).*?Who: +(\S*)`)
-	// terraform-exec hides the exit status of a cancelled command, so a death must be read from the text.
-	engineDied = regexp.MustCompile(`\Asignal: |\Aexit status (2|11|137)\b|!!! (TERRAFORM|OPENTOFU) CRASH`)
-	// commandLineAdvice is of no use to someone who has no command line.
-	commandLineAdvice = regexp.MustCompile(`Use\s+a\s+-var\s+or\s+-var-file[^.]*\.`)
-	providerDied      = regexp.MustCompile(`Error: (Plugin did not respond|The \S+ plugin crashed)`)
-)
-
-// explain turns an error of terraform-exec, which holds all of standard error, into a failure.
-func explain(reason job.Reason, err error) error {
-	if err == nil {
-		return nil
-	}
-	text := err.Error()
-	if lock := lockHolder.FindStringSubmatch(text); lock != nil {
-		message := "its backend is locked by " + lock[2] + ", with the lock id " + lock[1]
-		return &lockError{failure{job.ReasonStateLocked, message}, lock[1], lock[2]}
-	}
-	if engineDied.MatchString(text) || providerDied.MatchString(text) {
-		if killedForMemory() {
-			return fail(job.ReasonOutOfMemory, "the engine or a provider was killed for memory")
-		}
-		status, _, _ := strings.Cut(text, "\n")
-		return fail(job.ReasonEngineKilled, "the engine or a provider was killed (%s)", status)
-	}
-	if start := strings.Index(text, "Error: "); start >= 0 {
-		text = text[start+len("Error: "):]
-	}
-	return &failure{reason, commandLineAdvice.ReplaceAllString(strings.Replace(text, "\n\n", ".\n", 1), "Give it in spec.vars or spec.varsFrom, and check the spelling there.")}
-}
-
-var oomKills = regexp.MustCompile(`(?m)^oom_kill [1-9]`)
-
-func killedForMemory() bool {
-	for _, file := range []string{"/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"} {
-		if events, err := os.ReadFile(file); err == nil && oomKills.Match(events) {
-			return true
-		}
-	}
-	return false
-}
-
-// unlocking runs command, and again after releasing a lock that is stale or that a person named.
-func (r *run) unlocking(ctx context.Context, command func() error) error {
-	err := command()
-	lock, locked := errors.AsType[*lockError](err)
-	if !locked {
-		return err
-	}
-	_, host, _ := strings.Cut(lock.who, "@")
-	terms := r.order.State
-	if own := terms.OwnHosts != "" && strings.HasPrefix(host, terms.OwnHosts) && !slices.Contains(terms.UnseenHosts, host); !own && lock.id != terms.Unlock {
-		return err
-	}
-	r.log.Notef("Releasing the lock %s, which %s left.", lock.id, lock.who)
-	if err := r.engine.cli.ForceUnlock(ctx, lock.id); err != nil {
-		return explain(job.ReasonStateLocked, err)
-	}
-	return command()
 }

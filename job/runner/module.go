@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
+	"github.com/hashicorp/hcl/v2/gohcl"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
@@ -19,7 +20,9 @@ import (
 // A module is what the Job must know of the root module before the engine runs.
 type module struct {
 	// backend is the type of its backend, "cloud", or empty.
-	backend   string
+	backend string
+	// statePath is where its local backend, if it has one, says that state is.
+	statePath string
 	variables map[string]*declaration
 }
 
@@ -97,6 +100,7 @@ func (m *module) read(body hcl.Body) {
 	for _, block := range content.Blocks {
 		if block.Type == "terraform" {
 			m.backend = cmp.Or(backendOf(block.Body), m.backend)
+			m.statePath = cmp.Or(statePathOf(block.Body), m.statePath)
 			continue
 		}
 		if m.variables[block.Labels[0]] == nil {
@@ -115,6 +119,17 @@ func backendOf(terraform hcl.Body) string {
 		return block.Labels[0]
 	}
 	return "cloud"
+}
+
+func statePathOf(terraform hcl.Body) string {
+	var local struct {
+		Path string   `hcl:"path,optional"`
+		Rest hcl.Body `hcl:",remain"`
+	}
+	if content, _, _ := terraform.PartialContent(backendSchema); backendOf(terraform) == "local" {
+		_ = gohcl.DecodeBody(content.Blocks[0].Body, nil, &local) // A path that is computed cannot be looked at.
+	}
+	return local.Path
 }
 
 func (d *declaration) read(body hcl.Body) {

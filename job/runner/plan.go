@@ -18,7 +18,9 @@ import (
 
 // A savedSummary travels with a stored plan, so that the Job that applies it need not run the engine's slow show.
 type savedSummary struct {
-	Plan      job.Plan          `json:"plan"`
+	Plan job.Plan `json:"plan"`
+	// Engine is the version of the engine. It is not known for an empty plan.
+	Engine    string            `json:"engine,omitempty"`
 	Sensitive []json.RawMessage `json:"sensitive,omitempty"`
 }
 
@@ -62,7 +64,7 @@ func (r *run) plan(ctx context.Context) error {
 			return err
 		}
 	}
-	r.result.Plan = &summary.Plan
+	r.result.Plan, r.plannedBy = &summary.Plan, summary.Engine
 	if !changes && !r.order.KeepEmptyPlan {
 		return nil
 	}
@@ -108,7 +110,7 @@ func withoutChatter(text string) string {
 func (w *workspace) packGained(out io.Writer) error {
 	skipped := map[string]bool{
 		w.inModule(installedFolder): true, w.inModule(backendRecordFile): true, w.inModule(workspaceNameFile): true,
-		w.inModule(".terraform/plugin_path"): true,
+		w.inModule(pluginPathFile): true,
 	}
 	gained := func(name string, info fs.FileInfo) bool {
 		if path.Dir(name) == ownFolder {
@@ -137,13 +139,13 @@ func (r *run) applyStored(ctx context.Context) error {
 	for _, value := range summary.Sensitive {
 		r.maskDerived(value)
 	}
-	r.result.Plan = &summary.Plan
+	r.result.Plan, r.plannedBy = &summary.Plan, summary.Engine
 	return r.apply(ctx)
 }
 
 func (r *run) apply(ctx context.Context) error {
 	err := r.timed("apply", func() error {
-		return r.change(ctx, func() error { return r.unlocking(ctx, func() error { return r.engine.apply(ctx) }) })
+		return r.change(ctx, func() error { return r.unlocking(ctx, func() error { return r.engine.apply(ctx, r.plannedBy) }) })
 	})
 	if err != nil {
 		return err

@@ -42,6 +42,8 @@ type run struct {
 	workspace *workspace
 	engine    *engine
 	state     stateKeeper
+	// plannedBy is savedSummary.Engine of the run's plan.
+	plannedBy string
 	// outputs are those of the newest state that the run has seen.
 	outputs map[string]job.StateOutput
 }

@@ -12,8 +12,7 @@ import (
 )
 
 const (
-	checkpointPoll = 50 * time.Millisecond
-	// checkpointPatience is how long the engine may go on while what it saved is only in the pod.
+	checkpointPoll     = 50 * time.Millisecond
 	checkpointPatience = 5 * time.Minute
 )
 
@@ -24,6 +23,8 @@ type managedState struct {
 	*run
 	// saved is the version of the file that the bucket has.
 	saved fs.FileInfo
+	// patience is how long the engine may go on while the file is newer than that.
+	patience time.Duration
 }
 
 // file is relative to the work folder. Outside the default workspace the local backend ignores its path setting.
@@ -37,7 +38,7 @@ func (s *managedState) file() string {
 func (s *managedState) load(ctx context.Context) (err error) {
 	w, terms := s.workspace, s.order.State
 	_, stored := s.order.Inputs[job.InputState]
-	if !stored && s.sourceHasState() {
+	if !stored && (s.hasResources(s.file()) || s.hasResources(w.inModule(w.module.statePath))) {
 		return fail(job.ReasonInvalidModule, "the source holds a state file with resources, and terrajob has no state for this object; "+
 			`store it with "terrajob state push", or remove it from the source`)
 	}
@@ -57,8 +58,8 @@ func (s *managedState) load(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *managedState) sourceHasState() bool {
-	file, err := s.workspace.root.Open(s.file())
+func (s *managedState) hasResources(name string) bool {
+	file, err := s.workspace.root.Open(name)
 	if err != nil {
 		return false
 	}
@@ -107,8 +108,8 @@ func (s *managedState) checkpoint(ctx context.Context) {
 		}
 		if s.bucket.putWithin(ctx, job.OutputCheckpoint, 2*time.Second, s.snapshot) == nil {
 			s.saved, behindSince = current, time.Time{}
-		} else if time.Since(behindSince) > checkpointPatience {
-			s.stop(fail(job.ReasonStoreUnavailable, "it could store no checkpoint for %s, and stopped the engine", checkpointPatience))
+		} else if time.Since(behindSince) > s.patience {
+			s.stop(fail(job.ReasonStoreUnavailable, "it could store no checkpoint for %s, and stopped the engine", s.patience))
 		}
 	}
 }

@@ -19,7 +19,11 @@ const erroredStateFile = "errored.tfstate"
 var blankState = regexp.MustCompile(`\A[^\[]*"lineage":\s*""[^\[]*"resources":\s*\[\s*\]`)
 
 // ownState leaves state in the module's own backend, and stores a copy before and after each change.
-type ownState struct{ *run }
+type ownState struct {
+	*run
+	// pause is the first of the growing waits between tries to read the backend.
+	pause time.Duration
+}
 
 func (s *ownState) load(ctx context.Context) error {
 	if err := removeIfPresent(s.workspace.root, s.workspace.inModule(erroredStateFile)); err != nil {
@@ -143,6 +147,6 @@ func (s *ownState) pullPatiently(ctx context.Context) (content []byte, found *jo
 		if content, found, err = s.pull(ctx); err == nil || attempt == 4 || ctx.Err() != nil {
 			return content, found, err
 		}
-		time.Sleep(time.Duration(attempt) * time.Second)
+		time.Sleep(time.Duration(attempt) * s.pause)
 	}
 }

@@ -21,7 +21,7 @@ import (
 type jsonValue = any
 
 func (r *run) summarize(plan *tfjson.Plan) (savedSummary, error) {
-	var summary savedSummary
+	summary := savedSummary{Engine: plan.TerraformVersion}
 	digest := sha256.New()
 	fmt.Fprintln(digest, plan.TerraformVersion)
 	note := func(change job.Change, details *tfjson.Change) error {

@@ -31,6 +31,8 @@ type workspace struct {
 	root     *os.Root
 	settings job.Settings
 	module   *module
+	// ownLock is the lock file that the source holds, if any.
+	ownLock []byte
 	// generated lists the files that the Job put into the source, and that a stored plan must leave out.
 	generated map[string]bool
 }
@@ -92,17 +94,22 @@ func (r *run) unpack(ctx context.Context) error {
 	if err := r.bucket.read(ctx, job.InputWorkspace, unpack(unpackedTime)); err != nil {
 		return err
 	}
-	if err := r.bucket.read(ctx, job.InputPlan, unpack(time.Now())); err != nil {
+	if err := r.workspace.readSettings(); err != nil {
 		return err
 	}
-	data, err := root.ReadFile(job.SettingsFile)
+	r.workspace.ownLock, _ = root.ReadFile(r.workspace.inModule(lockFile))
+	return r.bucket.read(ctx, job.InputPlan, unpack(time.Now()))
+}
+
+func (w *workspace) readSettings() error {
+	data, err := w.root.ReadFile(job.SettingsFile)
 	if err != nil {
 		return err
 	}
-	if json.Unmarshal(data, &r.workspace.settings) != nil || r.workspace.settings.Version != job.Version {
-		return fmt.Errorf("the workspace is not of version %d; use a newer Job image", job.Version)
+	if json.Unmarshal(data, &w.settings) != nil || w.settings.Version < 1 || w.settings.Version > job.WorkspaceVersion {
+		return fmt.Errorf("this Job image reads workspaces up to version %d; use a newer one", job.WorkspaceVersion)
 	}
-	return root.Remove(job.SettingsFile)
+	return w.root.Remove(job.SettingsFile)
 }
 
 // setEnvironment changes the Job's own, which the engine inherits: terraform-exec refuses to be given TF_VAR_*.

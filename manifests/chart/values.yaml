@@ -85,8 +85,8 @@ eventsAddress: ""
 proxy:
   # A proxy for the dispatcher and the Jobs. It is in their manifests, so it must hold no password.
   url: ""
-  # The hosts that are reached without it.
-  noProxy: localhost,127.0.0.1,.svc,.cluster.local
+  # The hosts that are reached without it. Flux writes its host names with a final dot.
+  noProxy: localhost,127.0.0.1,.svc,.cluster.local,.cluster.local.
 
 # Replicas of the dispatcher. One works, and the others stand by.
 replicas: 1

@@ -832,8 +832,11 @@ spec:
                     timeout:
                       description: How long to keep trying. The default is 20s.
                       maxLength: 32
-                      pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as 90s, 10m or 1h30m; write
+                          a day as 24h
+                        rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
                     type:
                       description: tcp or http. An HTTP status from 200 to 399 passes.
                       enum:
@@ -857,14 +860,20 @@ spec:
                 description: How often to plan for drift, plus up to a tenth as jitter.
                   Unset, drift is not checked.
                 maxLength: 32
-                pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                 type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 10m or 1h30m; write a day
+                    as 24h
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
               maxRetryInterval:
                 description: The longest wait after a failure. The default is 10m,
                   or retryInterval if that is longer.
                 maxLength: 32
-                pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                 type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 10m or 1h30m; write a day
+                    as 24h
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
               parallelism:
                 description: The engine's -parallelism.
                 format: int32
@@ -938,8 +947,11 @@ spec:
                 description: The wait after a first failure. It doubles with each
                   further one. The default is 15s.
                 maxLength: 32
-                pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                 type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 10m or 1h30m; write a day
+                    as 24h
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
               runnerPodTemplate:
                 description: Settings of the Jobs' pods.
                 properties:
@@ -3455,15 +3467,21 @@ spec:
                   lockTimeout:
                     description: How long the engine waits for the lock.
                     maxLength: 32
-                    pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; write
+                        a day as 24h
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
                 type: object
               timeout:
                 description: How long a run may take before the engine is interrupted.
                   The default is 1h.
                 maxLength: 32
-                pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                 type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 10m or 1h30m; write a day
+                    as 24h
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
               upgradeOnInit:
                 description: Choose the newest providers and modules at each plan,
                   whatever the lock file says.
@@ -3646,6 +3664,12 @@ spec:
                 required:
                 - name
                 type: object
+              zone:
+                description: |-
+                  The zone that the namespace must be in. It chooses nothing: in any other the object stalls, so that on a rebuilt
+                  cluster it cannot start from empty state before its TrustZone is back.
+                maxLength: 253
+                type: string
             required:
             - sourceRef
             type: object
@@ -4046,14 +4070,20 @@ spec:
                   runs:
                     description: How long the logs and plans of runs are kept.
                     maxLength: 32
-                    pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; write
+                        a day as 24h
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
                   state:
                     description: How long a version of state is kept after it was
                       replaced.
                     maxLength: 32
-                    pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; write
+                        a day as 24h
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
                   stateVersions:
                     description: How many versions of state are kept whatever their
                       age.
@@ -4062,8 +4092,11 @@ spec:
                   workspaces:
                     description: How long Workspace BLOBs are kept.
                     maxLength: 32
-                    pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; write
+                        a day as 24h
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
                 type: object
               store:
                 description: The bucket.
@@ -4212,7 +4245,7 @@ rules:
   - {apiGroups: [terrajob.dev], resources: [terraforms/status], verbs: [patch]}
   # create is for a dry run, which shows that the admission policy refuses forged requests.
   - {apiGroups: [terrajob.dev], resources: [terraformrequests], verbs: [get, list, watch, create, delete]}
-  - {apiGroups: [terrajob.dev], resources: [trustzones, runnerclusters], verbs: [get, list, watch, update]}
+  - {apiGroups: [terrajob.dev], resources: [trustzones, runnerclusters], verbs: [get, list, watch, patch]}
   - {apiGroups: [terrajob.dev], resources: [terraformrequests/status, trustzones/status, runnerclusters/status], verbs: [update]}
   - {apiGroups: [terrajob.dev], resources: [referencegrants], verbs: [list, watch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, delete]}

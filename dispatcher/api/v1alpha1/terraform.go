@@ -51,7 +51,7 @@ const (
 
 // A Duration is positive, and written like 90s, 10m or 1h30m.
 //
-// +kubebuilder:validation:Pattern=`^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$`
+// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')",message="must be a duration such as 90s, 10m or 1h30m; write a day as 24h"
 // +kubebuilder:validation:MaxLength=32
 type Duration string
 
@@ -184,6 +184,10 @@ type TerraformSpec struct {
 	// The service account of the Jobs that plan, so that unapproved code runs with less. Plan and apply are then always
 	// separate Jobs.
 	PlanServiceAccountName string `json:"planServiceAccountName,omitempty"`
+	// The zone that the namespace must be in. It chooses nothing: in any other the object stalls, so that on a rebuilt
+	// cluster it cannot start from empty state before its TrustZone is back.
+	// +kubebuilder:validation:MaxLength=253
+	Zone string `json:"zone,omitempty"`
 	// A RunnerCluster in this namespace, in which the Jobs run.
 	ClusterRef *LocalReference `json:"clusterRef,omitempty"`
 	// Settings of the Jobs' pods.

@@ -1,10 +1,6 @@
 package v1alpha1
 
-import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/terrajob/terrajob/store"
-)
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // TrustZone is a bucket, a keyring, and the namespaces that use them. A namespace that no zone selects is in the
 // default zone, which the dispatcher's flags describe.
@@ -96,14 +92,6 @@ type StoreSpec struct {
 	KMSKeyID string `json:"kmsKeyID,omitempty"`
 	// PEM certificates to trust for the store.
 	CA string `json:"ca,omitempty"`
-}
-
-// Config returns the settings without credentials.
-func (s StoreSpec) Config() store.Config {
-	return store.Config{
-		Endpoint: s.Endpoint, JobEndpoint: s.JobEndpoint, PublicEndpoint: s.PublicEndpoint, Region: s.Region, Bucket: s.Bucket,
-		Prefix: s.Prefix, Credentials: s.Credentials, Encryption: s.Encryption, KMSKeyID: s.KMSKeyID, CA: []byte(s.CA),
-	}
 }
 
 // Retention says how long history is kept.

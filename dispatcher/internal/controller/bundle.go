@@ -77,7 +77,7 @@ func (p *pass) discard(ctx context.Context, i intent, cause error) error {
 		next.Current.Deployed, next.Current.Inherited = nil, true
 		p.warn("WorkspaceLost", "What was last applied cannot be used: %v.", cause)
 	}
-	p.Metrics.IntegrityFailures.WithLabelValues(p.zone.Name).Inc()
+	p.countDamage()
 	if err := p.append(ctx, next); err != nil {
 		return err
 	}

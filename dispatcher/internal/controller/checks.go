@@ -113,11 +113,10 @@ func (r *Reconciler) keepChecked(ctx context.Context, object client.Object, stat
 	}
 	deleting := object.GetDeletionTimestamp() != nil
 	if deleting && users == 0 {
-		controllerutil.RemoveFinalizer(object, v1alpha1.Finalizer)
-		return reconcile.Result{}, client.IgnoreNotFound(r.Live.Update(ctx, object))
+		return reconcile.Result{}, client.IgnoreNotFound(r.editFinalizer(ctx, object, controllerutil.RemoveFinalizer))
 	}
-	if !deleting && controllerutil.AddFinalizer(object, v1alpha1.Finalizer) {
-		if err := r.Live.Update(ctx, object); err != nil {
+	if !deleting {
+		if err := r.editFinalizer(ctx, object, controllerutil.AddFinalizer); err != nil {
 			return reconcile.Result{}, err
 		}
 	}
@@ -140,6 +139,15 @@ func (r *Reconciler) keepChecked(ctx context.Context, object client.Object, stat
 		return result, nil
 	}
 	return result, client.IgnoreNotFound(r.Live.Status().Update(ctx, object))
+}
+
+// editFinalizer patches, since an update would spell quantities in the spec anew, which the dispatcher may not change.
+func (r *Reconciler) editFinalizer(ctx context.Context, object client.Object, edit func(client.Object, string) bool) error {
+	before, _ := object.DeepCopyObject().(client.Object)
+	if !edit(object, v1alpha1.Finalizer) {
+		return nil
+	}
+	return r.Live.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 
 func (r *Reconciler) countUsers(ctx context.Context, uses func(*v1alpha1.Terraform) bool) (users int, err error) {

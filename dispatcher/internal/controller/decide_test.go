@@ -74,7 +74,13 @@ func (d decision) String() string {
 	if d.start.approval != nil {
 		text += " via " + d.start.approval.Via
 	}
-	return text + map[bool]string{true: " routinely"}[d.start.routine] + map[bool]string{true: " from deployed"}[d.start.deployed]
+	if d.start.routine {
+		text += " routinely"
+	}
+	if d.start.deployed {
+		text += " from deployed"
+	}
+	return text
 }
 
 func TestDecide(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
 	"github.com/terrajob/terrajob/dispatcher/internal/pod"
+	"github.com/terrajob/terrajob/dispatcher/internal/problem"
 	"github.com/terrajob/terrajob/job"
 	"github.com/terrajob/terrajob/store"
 )
@@ -60,6 +61,9 @@ func (p *pass) announce(run *store.Run, end ending) {
 		if seconds, timed := end.Seconds[phase]; timed {
 			p.Metrics.PhaseSeconds.WithLabelValues(phase).Observe(min(max(seconds, 0), run.Finished.Sub(run.Started).Seconds()))
 		}
+	}
+	if run.Reason == string(problem.ResultDamaged) || run.Reason == string(job.ReasonInputUnavailable) {
+		p.countDamage()
 	}
 	if run.Drift && run.Kind != store.RunApply && run.Counts != (store.Counts{}) && run.Outcome == store.OutcomeApplied {
 		p.warn(reasonDriftDetected, "Run %s found drift: %s.", run.ID, addressesOf(p.notes(), run.Counts))

@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"context"
+	"maps"
 	"strconv"
 	"time"
 
@@ -89,11 +90,12 @@ func (p *pass) gather(ctx context.Context) (f facts, in resolved, err error) {
 
 // podIdentity is the part of the inputs that is not in the workspace.
 func (p *pass) podIdentity(where *site.Site) string {
-	spec := &p.object.Spec
+	spec, defaultEnv := &p.object.Spec, map[string]string{}
+	maps.Copy(defaultEnv, where.Defaults.Env) // None and empty are the same.
 	return inputs.Canonical([]string{
 		pod.Image(spec, where.Defaults), spec.ServiceAccountName, spec.PlanServiceAccountName, where.Name, strconv.FormatBool(spec.Destroy),
 		inputs.Canonical(spec.RunnerPodTemplate.Spec.InitContainers), inputs.Canonical(pod.PodEnv(&spec.RunnerPodTemplate.Spec)),
-		inputs.Canonical(spec.Webhooks), inputs.Canonical(spec.HealthChecks),
+		inputs.Canonical(spec.Webhooks), inputs.Canonical(spec.HealthChecks), inputs.Canonical(defaultEnv),
 	})
 }
 

@@ -73,7 +73,7 @@ func (p *pass) openLedger(ctx context.Context) (leave func(), err error) {
 	}
 	leave, entered := p.Zones.Enter(settings.Name)
 	if !entered {
-		return nil, errAgain
+		return nil, errZoneBusy
 	}
 	if err := p.enter(ctx, settings); err != nil {
 		leave()
@@ -153,9 +153,11 @@ func (p *pass) remember(head *store.Record) {
 }
 
 func (p *pass) damaged(reason problem.Reason, format string, args ...any) error {
-	p.Metrics.IntegrityFailures.WithLabelValues(p.zone.Name).Inc()
+	p.countDamage()
 	return problem.Stall(reason, format, args...)
 }
+
+func (p *pass) countDamage() { p.Metrics.IntegrityFailures.WithLabelValues(p.zone.Name).Inc() }
 
 // draft returns the next record. The first one names the owner, and the lineage that state will have.
 func (p *pass) draft(event store.Event) *store.Record {

@@ -20,7 +20,7 @@ func (p *pass) newOrder(ctx context.Context, outputs runOutputs) (job.Order, err
 	order := job.Order{
 		Version: job.Version, Run: run.ID, Kind: job.Kind(run.Kind), Destroy: run.Destroy, Everything: run.Deletion,
 		KeepEmptyPlan: keepsEmptyPlan(current), KeepPlanJSON: spec.StoreReadablePlan == "json", Arguments: p.notes().Arguments,
-		Timeout: spec.Timeout.Or(time.Hour), Grace: spec.GracePeriod(), State: p.stateTerms(),
+		Timeout: spec.Timeout.Or(defaultTimeout), Grace: spec.GracePeriod(), State: p.stateTerms(),
 		Recipients: append([]string{outputs.identity.Recipient().String()}, p.zone.Store.Recipients()...), CA: p.zone.Config.CA,
 		Inputs: map[job.InputName]job.Input{}, Outputs: map[job.OutputName]job.Output{},
 	}

@@ -26,6 +26,10 @@ func (p *pass) selectZone(ctx context.Context) (zone.Settings, error) {
 func (p *pass) zoneOfNamespace(ctx context.Context) (zone.Settings, error) {
 	seen := cmp.Or(p.object.Status.Ledger, &v1alpha1.LedgerStatus{})
 	settings, err := p.Zones.Select(ctx, p.namespace, seen.Zone)
+	if want := p.object.Spec.Zone; err == nil && want != "" && want != settings.Name {
+		return settings, problem.Stall(problem.ZoneConflict, "spec.zone expects the zone %s, but the namespace is in the zone %s. "+
+			"Create that TrustZone and label the namespace for it, or correct spec.zone.", want, settings.Name)
+	}
 	if err == nil && seen.Zone != "" && seen.Zone != settings.Name && p.hasState() {
 		return settings, problem.Stall(problem.ZoneChanged, "The object's state is in the zone %s, but its namespace is now in the zone %s. "+
 			"Undo that change; docs/zones.md says how to move state on purpose.", seen.Zone, settings.Name)

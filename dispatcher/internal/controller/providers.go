@@ -11,6 +11,9 @@ import (
 	"github.com/terrajob/terrajob/store"
 )
 
+// maxOffered bounds the providers in an order.
+const maxOffered = 64
+
 // providerPath bounds what a Job may call a provider, since that becomes a path in later Jobs.
 var providerPath = regexp.MustCompile(`^\w[\w.:-]{0,127}(/\w[\w.+-]{0,127}){4}$`)
 
@@ -21,7 +24,7 @@ func (p *pass) offerProviders(ctx context.Context, grace time.Duration) ([]job.C
 		return nil, err
 	}
 	var offered []job.CachedProvider
-	for _, entry := range cached {
+	for _, entry := range cached[:min(len(cached), maxOffered)] {
 		url, err := p.zone.Store.PresignProvider(ctx, entry, p.URLLifetime+grace)
 		if err != nil {
 			return nil, err
@@ -35,7 +38,7 @@ func (p *pass) offerProviders(ctx context.Context, grace time.Duration) ([]job.C
 
 // cacheProviders moves the providers that a run downloaded into its namespace's cache.
 func (p *pass) cacheProviders(ctx context.Context, outputs runOutputs, result job.Result) error {
-	p.Metrics.ProviderCache.WithLabelValues("hit").Add(float64(min(max(result.CacheHits, 0), 64)))
+	p.Metrics.ProviderCache.WithLabelValues("hit").Add(float64(min(max(result.CacheHits, 0), maxOffered)))
 	p.Metrics.ProviderCache.WithLabelValues("miss").Add(float64(min(len(result.Providers), job.ProviderSlots)))
 	var errs []error
 	for _, broken := range result.BrokenProviders[:min(len(result.BrokenProviders), job.ProviderSlots)] {

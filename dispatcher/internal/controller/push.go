@@ -81,7 +81,7 @@ func (p *pass) push(ctx context.Context, request *v1alpha1.TerraformRequest) err
 
 func (p *pass) awaitUpload(ctx context.Context, request *v1alpha1.TerraformRequest, key string) (err error) {
 	age, status := p.Now().Sub(request.CreationTimestamp.Time), request.Status
-	if status.Grant != nil && age > requestLife+p.object.Spec.Timeout.Or(time.Hour) {
+	if status.Grant != nil && age > requestLife+p.object.Spec.Timeout.Or(defaultTimeout) {
 		return refusef("Nothing was uploaded.")
 	}
 	if status.Grant == nil {

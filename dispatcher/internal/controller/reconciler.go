@@ -49,6 +49,8 @@ type Reconciler struct {
 	Now     func() time.Time
 	// Vet returns why a request's user cannot be believed, or "".
 	Vet func(context.Context, *v1alpha1.TerraformRequest) (string, error)
+	// Wake asks for a reconcile.
+	Wake func(store.Name)
 	// Results and Notify are optional. One sees results sooner than pod status shows them; the other forwards events.
 	Results *ResultWatcher
 	Notify  func(*corev1.Event, string)
@@ -104,6 +106,9 @@ type pass struct {
 // errAgain ends a pass that must start over without reporting, as after losing a race.
 var errAgain = errors.New("reconcile again")
 
+// errZoneBusy ends a pass without reporting, when the zone's store holds up those that are ahead of it.
+var errZoneBusy = errors.New("the zone is busy")
+
 // Reconcile moves one object forward.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	p := &pass{Reconciler: r, name: store.Name(request.NamespacedName), fileKeys: map[string]crypto.FileKey{}}
@@ -111,6 +116,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	v, err := p.advance(ctx)
+	if errors.Is(err, errZoneBusy) {
+		return reconcile.Result{RequeueAfter: r.retries.When(p.name)}, nil
+	}
 	if errors.Is(err, errAgain) || apierrors.IsConflict(err) {
 		return reconcile.Result{RequeueAfter: 20 * time.Millisecond}, nil
 	}

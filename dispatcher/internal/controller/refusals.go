@@ -49,6 +49,8 @@ func whyNotApprove(id string, f facts) string {
 // whyNotExec refuses the commands whose purpose is to print secrets, since a run's output is a log.
 func whyNotExec(arguments []string) string {
 	prints := slices.Contains(arguments, "state") && slices.Contains(arguments, "pull")
+	words := slices.DeleteFunc(slices.Clone(arguments), func(argument string) bool { return strings.HasPrefix(argument, "-") })
+	prints = prints || (len(words) > 1 && words[0] == "output") // Asked for by name, a sensitive output is shown.
 	for _, argument := range arguments {
 		flag, _, _ := strings.Cut(strings.TrimLeft(argument, "-"), "=")
 		prints = prints || (strings.HasPrefix(argument, "-") && slices.Contains([]string{"json", "raw", "show-sensitive"}, flag))

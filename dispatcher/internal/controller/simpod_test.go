@@ -49,13 +49,16 @@ func (p *simPod) step() {
 }
 
 func (p *simPod) setState(state corev1.ContainerState, phase corev1.PodPhase) {
-	p.pod.Status = corev1.PodStatus{Phase: phase, ContainerStatuses: []corev1.ContainerStatus{{Name: pod.Container, State: state}}}
+	p.pod.Status = corev1.PodStatus{Phase: phase, ContainerStatuses: []corev1.ContainerStatus{{Name: job.Container, State: state}}}
 	p.cluster.put(p.pod)
 }
 
 // end stops the pod where it is. Unless it leaves a trace, it is gone from the cluster too.
 func (p *simPod) end(trace bool) {
-	told := job.Termination{Stage: map[bool]job.Stage{false: job.StagePreparing, true: job.StageApplying}[p.result.Began]}
+	told := job.Termination{Stage: job.StagePreparing}
+	if p.result.Began {
+		told.Stage = job.StageApplying
+	}
 	p.setState(corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Message: inputs.Canonical(told)}}, corev1.PodFailed)
 	if p.steps, p.applying = nil, false; !trace {
 		delete(p.cluster.objects, keyOf(p.pod))

@@ -1,12 +1,9 @@
 package controller
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
-	"io"
 	"maps"
 	"math/rand/v2"
 	"runtime"
@@ -38,7 +35,6 @@ import (
 	"github.com/terrajob/terrajob/dispatcher/internal/site"
 	"github.com/terrajob/terrajob/dispatcher/internal/source"
 	"github.com/terrajob/terrajob/dispatcher/internal/zone"
-	"github.com/terrajob/terrajob/job"
 	"github.com/terrajob/terrajob/store"
 	"github.com/terrajob/terrajob/store/storetest"
 )
@@ -278,66 +274,6 @@ func (s *simulation) store() *store.Store {
 	return must(store.New(s.bucket, must(crypto.ParseKeyring(secret.Data[v1alpha1.KeyringKey])), nil))
 }
 
-// head returns the newest record, and checks that the ledger has only grown and that state accounts for the cloud.
-func (s *simulation) head() *store.Record {
-	keys := s.bucket.Keys("/ledger/")
-	if len(keys) == 0 {
-		return &store.Record{}
-	}
-	if key := fmt.Sprintf("%s %x", keys[0], sha256.Sum256(s.bucket.Bytes(keys[0]))); key != s.newestKey {
-		ledger := s.store().Ledger(simName)
-		head, err := ledger.Head(context.Background(), s.newest.Mark())
-		if err != nil {
-			s.violate("the ledger was rewritten: %v", err)
-		}
-		s.newest, s.newestKey = head, key
-		s.trace = append(s.trace, fmt.Sprint("record ", head.Sequence, " ", head.Event, " ", head.Notes.Failure))
-		s.checkAccounted(ledger, head)
-	}
-	return s.newest
-}
-
-// checkAccounted is promise 1: once a run is closed, all that exists is in state or is named, and held.
-func (s *simulation) checkAccounted(ledger *store.Ledger, head *store.Record) {
-	if head.Current.Run != nil {
-		return
-	}
-	var exists map[int]bool
-	if state := head.Current.State; state != nil {
-		must(0, ledger.Read(context.Background(), state.Ref, func(zipped io.Reader) error { exists, _ = resourcesIn(zipped); return nil }))
-	}
-	for i := range s.cloud {
-		if !exists[i] && (head.Current.Hold == nil || !slices.Contains(head.Notes.Untracked, fmt.Sprint("r", i))) {
-			s.violate("r%d exists, and is neither in state nor reported", i)
-		}
-	}
-}
-
-// beganToApply is promises 2 and 4: the run is the open one, has the newest state, and has spent an approval if it needs one.
-func (s *simulation) beganToApply(p *simPod) {
-	current := s.head().Current
-	switch run := current.Run; {
-	case run == nil || run.ID != p.order.Run:
-		s.violate("run %s applies, and is not the open run", p.order.Run)
-	case current.State != nil && p.order.Inputs[job.InputState].Digest != current.State.Digest:
-		s.violate("run %s starts from the wrong state", run.ID)
-	case run.Kind == store.RunApply && run.Approval.Via != "auto" && !s.approved[run.Plan]:
-		s.violate("run %s applies %s without an unspent approval", run.ID, run.Plan)
-	case current.Hold != nil && (run.Approval == nil || run.Approval.Via == "auto"):
-		s.violate("run %s applies in spite of a hold", run.ID)
-	default:
-		delete(s.approved, run.Plan)
-	}
-}
-
-// check is promise 3.
-func (s *simulation) check() {
-	s.head()
-	if applying := slices.DeleteFunc(slices.Clone(s.pods), func(p *simPod) bool { return !p.applying }); len(applying) > 1 {
-		s.violate("%s and %s apply at once", applying[0].pod.Name, applying[1].pod.Name)
-	}
-}
-
 // play runs a history with faults, and then without, until it must have come to rest (promises 5, 8 and 9).
 func (s *simulation) play() (failure violation) {
 	defer func() {
@@ -431,47 +367,4 @@ func TestSimulationCatchesAStoreWithoutWriteOnce(t *testing.T) {
 		}
 	}
 	t.Error("no promise was broken, so the simulation proves nothing")
-}
-
-func TestIdleObjectCostsNoBucketRequest(t *testing.T) {
-	s := newSimulation(1, source.NewFetcher(nil))
-	for s.calm = true; !s.atRest(); {
-		s.step()
-	}
-	s.reconcile(0)
-	before := s.bucket.Requests()
-	if s.reconcile(0); s.bucket.Requests() != before {
-		t.Errorf("a reconcile made %d requests", s.bucket.Requests()-before)
-	}
-}
-
-func TestFirstImportSurvivesEveryFault(t *testing.T) {
-	var zipped bytes.Buffer
-	must(0, job.Compress(&zipped, func(w io.Writer) error { return second(w.Write(job.Seed("imported"))) }))
-	for seed := range uint64(60) {
-		s := newSimulation(seed, source.NewFetcher(nil))
-		s.cluster.put(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "tfstate-default-app"}, Data: map[string][]byte{"tfstate": zipped.Bytes()}})
-		for try := 0; s.head().Current.State == nil; try++ {
-			if s.reconcile(0); try > 50 {
-				t.Fatalf("seed %d: %v", seed, s.object().Status.Conditions)
-			}
-		}
-	}
-}
-
-func TestAnsweredRequestsAreCleanedUp(t *testing.T) {
-	s := newSimulation(1, source.NewFetcher(nil))
-	s.calm = true
-	s.cluster.put(&v1alpha1.TerraformRequest{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "late"}, Spec: v1alpha1.RequestSpec{Terraform: "app", Action: v1alpha1.ActionCancel, Run: "app-9"},
-	})
-	for _, step := range []struct {
-		wait time.Duration
-		left int
-	}{{0, 1}, {requestLife / 2, 1}, {requestLife / 2, 0}} {
-		s.now = s.now.Add(step.wait)
-		if s.reconcile(0); len(s.cluster.all("TerraformRequest")) != step.left {
-			t.Errorf("after a further %s, want %d requests", step.wait, step.left)
-		}
-	}
 }

@@ -87,6 +87,7 @@ func (p *pass) verify(ctx context.Context, ref store.Ref) (err error) {
 func (p *pass) intact(ctx context.Context, refs ...store.Ref) (bool, error) {
 	for _, ref := range refs {
 		if err := p.verify(ctx, ref); store.IsDamage(err) {
+			p.countDamage()
 			return false, nil
 		} else if err != nil {
 			return false, err

@@ -81,7 +81,7 @@ func (p *pass) runState(ctx context.Context, outputs runOutputs, name job.Output
 		return err
 	})
 	if errors.Is(err, errForged) {
-		p.Metrics.IntegrityFailures.WithLabelValues(p.zone.Name).Inc()
+		p.countDamage()
 	}
 	if absent(err) {
 		return nil, nil

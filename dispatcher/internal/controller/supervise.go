@@ -25,7 +25,8 @@ const (
 	startPoll = 2 * time.Second
 	runPoll   = 15 * time.Second
 	// slowStart, times the start timeout, is how long a pod is waited for when nothing is known to be in its way.
-	slowStart = 10
+	slowStart      = 10
+	defaultTimeout = time.Hour
 )
 
 // A sighting is what a cluster shows of a run.
@@ -60,6 +61,9 @@ func (p *pass) supervise(ctx context.Context) (verdict, error) {
 	if err != nil && !absent(err) {
 		return verdict{}, err
 	}
+	if errors.Is(err, errForged) {
+		p.countDamage()
+	}
 	if seen.job == nil && len(seen.pods) == 0 && !p.wasLaunched() && (claim == nil || claim.Pod == "") {
 		return p.resumeLaunch(ctx, o, !errors.Is(err, store.ErrNotFound))
 	}
@@ -82,7 +86,12 @@ func (p *pass) abandonUnclaimable(ctx context.Context, o openRun, claim *job.Cla
 func (p *pass) follow(ctx context.Context, o openRun, seen sighting, a pod.Assessment) (verdict, error) {
 	switch a.Phase {
 	case pod.Running:
-		return p.running(o, runPoll), nil
+		v := p.running(o, runPoll)
+		if p.isOverdue(o.Run) {
+			v = notReady(string(problem.StoreUnavailable), "Run %s is past its timeout, and has stored no result. Its pod may hold the only copy of state, so do not delete it. Read its log, and check that pods reach the store.", o.ID)
+			v.working, v.announce = reasonProgressing, true
+		}
+		return v, nil
 	case pod.Starting:
 		return p.awaitStart(ctx, o, seen, a)
 	case pod.Unreachable:
@@ -101,6 +110,12 @@ func (p *pass) follow(ctx context.Context, o openRun, seen sighting, a pod.Asses
 		}
 	}
 	return p.abandon(ctx, o, a)
+}
+
+// isOverdue is the only sign of a Job that cannot reach a store which answers the dispatcher.
+func (p *pass) isOverdue(run *store.Run) bool {
+	spec := &p.object.Spec
+	return p.Now().Sub(run.Started) > p.StartTimeout+spec.Timeout.Or(defaultTimeout)+spec.GracePeriod()
 }
 
 // sight returns an error when the run's cluster cannot be seen, which is never taken for a Job that has ended.
@@ -191,48 +206,6 @@ func describeRun(run *store.Run) string {
 		doing = "is planning revision " + run.Bundle.Revision
 	}
 	return fmt.Sprintf("Run %s %s.", run.ID, doing)
-}
-
-// awaitStart names what keeps a pod from starting, and gives up on it when waiting has no point.
-func (p *pass) awaitStart(ctx context.Context, o openRun, seen sighting, a pod.Assessment) (verdict, error) {
-	age := p.Now().Sub(o.Started)
-	if a.Cause == "" && age >= startPoll {
-		var final bool
-		if a.Cause, final = p.warningAbout(ctx, o, seen); final {
-			return p.abandon(ctx, o, notStarted(a.Cause))
-		}
-	}
-	changed := o.Generation != p.object.Generation
-	if o.CancelledBy != "" || (a.Cause != "" && (changed || age > p.StartTimeout)) || age > slowStart*p.StartTimeout {
-		return p.abandon(ctx, o, notStarted(cmp.Or(a.Cause, fmt.Sprintf("its pod was still not running after %s", age.Round(time.Second)))))
-	}
-	v := p.running(o, startPoll)
-	if a.Cause != "" {
-		v = notReady(string(problem.PodNotStarted), "Run %s has not started: %s", o.ID, sentence(a.Cause))
-		v.working, v.announce = reasonProgressing, true
-	}
-	return v, nil
-}
-
-// warningAbout finds what only events tell: a pod that admission refuses, or a volume that does not mount.
-func (p *pass) warningAbout(ctx context.Context, o openRun, seen sighting) (cause string, final bool) {
-	var about client.Object = seen.job
-	if len(seen.pods) > 0 {
-		about = &seen.pods[0]
-	}
-	var events corev1.EventList
-	if err := o.site.Live.List(ctx, &events, client.InNamespace(o.Namespace), client.MatchingFields{"involvedObject.uid": string(about.GetUID())}); err != nil {
-		p.logRun(ctx).Error(err, "Cannot read events")
-	}
-	for _, event := range events.Items {
-		switch event.Reason {
-		case "FailedCreate":
-			return "its pod is refused: " + event.Message, true
-		case "FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox":
-			cause = event.Message
-		}
-	}
-	return cause, false
 }
 
 // awaitRelease is for a run whose pod may still be applying where it cannot be seen.

@@ -75,43 +75,43 @@ func (s Sweeper) sweep(ctx context.Context, opened *zone.Zone) error {
 		return err
 	}
 	var errs []error
+	var total int64
 	for i, name := range names {
-		err := s.sweepLedger(ctx, opened, name)
+		size, err := s.sweepLedger(ctx, opened, name)
 		if errors.Is(err, store.ErrUnavailable) && len(errs) >= 3 {
 			return errors.Join(errs...)
 		}
 		if i == 0 || names[i-1].Namespace != name.Namespace {
-			err = errors.Join(err, opened.Store.PruneProviders(ctx, name.Namespace, providerLife, s.Now()))
+			cached, failed := opened.Store.PruneProviders(ctx, name.Namespace, providerLife, s.Now())
+			size, err = size+cached, errors.Join(err, failed)
 		}
+		total += size
 		if err != nil {
 			errs = append(errs, err)
 		}
 	}
-	size, err := opened.Store.Usage(ctx)
-	if err == nil {
-		s.Metrics.StoredBytes.WithLabelValues(opened.Name).Set(float64(size))
-	}
-	return errors.Join(append(errs, err)...)
+	s.Metrics.StoredBytes.WithLabelValues(opened.Name).Set(float64(total))
+	return errors.Join(errs...)
 }
 
-func (s Sweeper) sweepLedger(ctx context.Context, opened *zone.Zone, name store.Name) error {
+// sweepLedger returns the bytes that the object has in the store.
+func (s Sweeper) sweepLedger(ctx context.Context, opened *zone.Zone, name store.Name) (int64, error) {
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("namespace", name.Namespace, "name", name.Name))
 	ledger := opened.Store.Ledger(name)
 	head, err := ledger.Head(ctx, store.Mark{})
 	if err != nil {
-		return err
+		return 0, err
 	}
 	// The reconciler rotates the ledgers of objects, and checks them against the record that status remembers.
 	if err := s.Cache.Get(ctx, client.ObjectKey(name), &v1alpha1.Terraform{}); apierrors.IsNotFound(err) && ledger.NeedsRotation(head) {
 		next, err := ledger.Rotate(ctx, head, s.Now())
 		if err != nil {
-			return err
+			return 0, err
 		}
 		if err := ledger.Append(ctx, next); err != nil {
-			return err
+			return 0, err
 		}
 		logHead(ctx, next)
 	}
-	_, err = ledger.Prune(ctx, opened.Retention, s.Now())
-	return err
+	return ledger.Prune(ctx, opened.Retention, s.Now())
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
 	"github.com/terrajob/terrajob/dispatcher/internal/problem"
+	"github.com/terrajob/terrajob/dispatcher/internal/source"
 	"github.com/terrajob/terrajob/dispatcher/internal/zone"
 	"github.com/terrajob/terrajob/job"
 	"github.com/terrajob/terrajob/store"
@@ -126,6 +127,13 @@ func (p *pass) explain(ctx context.Context, v verdict, err error) (verdict, erro
 	if errors.Is(err, errSuspended) {
 		v, err = suspendedVerdict(p.name.Name), nil
 	}
+	if download, pending := errors.AsType[*source.PendingError](err); pending {
+		go func() {
+			<-download.Done
+			p.Wake(p.name)
+		}()
+		v, err = working(reasonProgressing, true, "Fetching the source."), nil
+	}
 	if err == nil {
 		p.retries.Forget(p.name)
 		return v, nil
@@ -150,9 +158,23 @@ func (p *pass) explain(ctx context.Context, v verdict, err error) (verdict, erro
 		v.message += " " + wayOut
 	}
 	p.lookAgainIn(delay)
-	// A run that cannot be seen may still be at work.
-	p.keepSlot = cause.Reason != problem.RunUnreachable && (p.current().Run != nil || (!p.loaded && p.object.Status.Run.IsOpen()))
+	p.keepSlot = p.holdsSlot(cause)
 	return v, nil
+}
+
+// holdsSlot is true for a run that a problem hides and that may be at work. One without a Job asks again when it can
+// be launched, or else a runner cluster that is down would take every slot.
+func (p *pass) holdsSlot(cause *problem.Problem) bool {
+	switch {
+	case cause.Reason == problem.RunUnreachable:
+		return false
+	case !p.loaded:
+		return p.object.Status.Run.IsOpen()
+	case p.current().Run == nil:
+		return false
+	}
+	clusterDown := cause.Reason == problem.ClusterUnavailable || cause.Reason == problem.ClusterInvalid
+	return !clusterDown || p.launched || p.wasLaunched()
 }
 
 func (p *pass) asProblem(err error) *problem.Problem {

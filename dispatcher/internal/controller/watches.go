@@ -3,7 +3,6 @@ package controller
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -12,7 +11,6 @@ import (
 	"github.com/go-logr/logr"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/util/workqueue"
@@ -31,7 +29,6 @@ import (
 	"github.com/terrajob/terrajob/dispatcher/internal/inputs"
 	"github.com/terrajob/terrajob/dispatcher/internal/pod"
 	"github.com/terrajob/terrajob/dispatcher/internal/zone"
-	"github.com/terrajob/terrajob/store"
 )
 
 const (
@@ -41,32 +38,6 @@ const (
 	indexTarget = "target"
 	workers     = 32
 )
-
-type requestQueue = workqueue.TypedRateLimitingInterface[reconcile.Request]
-
-// A Waker starts reconciles from outside the watches. Before the controller runs it does nothing, since every object
-// is reconciled when it starts.
-type Waker struct {
-	mu    sync.Mutex
-	queue requestQueue
-}
-
-// Wake asks for a reconcile, and does not block.
-func (w *Waker) Wake(name store.Name) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.queue != nil {
-		w.queue.Add(reconcile.Request{NamespacedName: client.ObjectKey(name)})
-	}
-}
-
-// Start makes the Waker a source of the controller.
-func (w *Waker) Start(_ context.Context, queue requestQueue) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.queue = queue
-	return nil
-}
 
 func references(object client.Object) []string {
 	terraform, _ := object.(*v1alpha1.Terraform)
@@ -129,45 +100,6 @@ func (r *Reconciler) Setup(ctx context.Context, mgr manager.Manager, waker *Wake
 	return err
 }
 
-// afterCounting counts the runs that an earlier dispatcher left open before any new one can start.
-func (r *Reconciler) afterCounting() reconcile.Func {
-	var mu sync.Mutex
-	counted := false
-	return func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-		mu.Lock()
-		if !counted {
-			if err := r.countOpenRuns(ctx); err != nil {
-				mu.Unlock()
-				return reconcile.Result{}, err
-			}
-		}
-		counted = true
-		mu.Unlock()
-		return r.Reconcile(ctx, request)
-	}
-}
-
-func (r *Reconciler) countOpenRuns(ctx context.Context) error {
-	var objects v1alpha1.TerraformList
-	var jobs batchv1.JobList
-	if err := errors.Join(r.Cache.List(ctx, &objects, client.UnsafeDisableDeepCopy), r.Cache.List(ctx, &jobs, client.UnsafeDisableDeepCopy)); err != nil {
-		return err
-	}
-	for i := range objects.Items {
-		if object := &objects.Items[i]; object.Status.Run.IsOpen() && object.Status.Run.Job != "" {
-			r.Queue.Hold(store.Name(client.ObjectKeyFromObject(object)))
-		}
-	}
-	for i := range jobs.Items {
-		for _, request := range r.owner(ctx, &jobs.Items[i]) {
-			if isUnfinished(jobs.Items[i]) {
-				r.Queue.Hold(store.Name(request.NamespacedName))
-			}
-		}
-	}
-	return nil
-}
-
 // sourceWatcher watches a kind of Flux source from its first use on, since Flux may be installed at any time.
 func (r *Reconciler) sourceWatcher(mgr manager.Manager, c controller.Controller) func(string) error {
 	var mu sync.Mutex
@@ -184,38 +116,6 @@ func (r *Reconciler) sourceWatcher(mgr manager.Manager, c controller.Controller)
 		watched[kind] = err == nil
 		return err
 	}
-}
-
-func never[E any](E) bool { return false }
-
-// isLeftOver is true for what a dispatcher finds at its start. What it makes itself needs no further reconcile.
-func isLeftOver(e ctrlevent.CreateEvent) bool { return e.IsInInitialList }
-
-func isNotNewOrder(e ctrlevent.CreateEvent) bool { return isLeftOver(e) || !isOrder(e.Object) }
-func isNotOrder(e ctrlevent.DeleteEvent) bool    { return !isOrder(e.Object) }
-func isOrder(secret client.Object) bool          { return strings.HasPrefix(secret.GetName(), pod.OrderPrefix) }
-
-func jobEnded(e ctrlevent.UpdateEvent) bool {
-	before, _ := e.ObjectOld.(*batchv1.Job)
-	after, _ := e.ObjectNew.(*batchv1.Job)
-	return before.Status.Failed != after.Status.Failed || isUnfinished(*before) != isUnfinished(*after)
-}
-
-// podMatters skips the changes of a pod that is starting or running as it should.
-func podMatters(e ctrlevent.UpdateEvent) bool {
-	assess := func(object client.Object) pod.Assessment {
-		changed, _ := object.(*corev1.Pod)
-		a := pod.Assess(nil, []corev1.Pod{*changed}, "", time.Now())
-		if a.Phase == pod.Running || (a.Phase == pod.Starting && a.Cause == "") {
-			return pod.Assessment{}
-		}
-		return a
-	}
-	return assess(e.ObjectOld) != assess(e.ObjectNew)
-}
-
-func namespaceMatters(e ctrlevent.UpdateEvent) bool {
-	return !maps.Equal(e.ObjectOld.GetLabels(), e.ObjectNew.GetLabels()) || !equality.Semantic.DeepEqual(e.ObjectOld.GetDeletionTimestamp(), e.ObjectNew.GetDeletionTimestamp())
 }
 
 func (r *Reconciler) find(ctx context.Context, options ...client.ListOption) []reconcile.Request {

@@ -82,7 +82,7 @@ func (r *Resolver) Refresh(ctx context.Context, object *v1alpha1.Terraform, seal
 
 func settingsOf(spec *v1alpha1.TerraformSpec) job.Settings {
 	settings := job.Settings{
-		Version: job.Version, Engine: cmp.Or(spec.Engine, v1alpha1.EngineOpenTofu), Path: clean(spec.Path),
+		Version: job.WorkspaceVersion, Engine: cmp.Or(spec.Engine, v1alpha1.EngineOpenTofu), Path: clean(spec.Path),
 		Workspace: cmp.Or(spec.Workspace, "default"), Targets: spec.Targets, Parallelism: int(spec.Parallelism), Upgrade: spec.UpgradeOnInit,
 		NoPlanLock: spec.Plan != nil && spec.Plan.Lock != nil && !*spec.Plan.Lock,
 	}
@@ -144,7 +144,9 @@ func isInput(variable job.Pair) bool {
 
 // Identity lists what makes two sets of inputs the same. It holds secrets, and is only for a keyed fingerprint.
 func (in *Inputs) Identity() []string {
-	parts := []string{in.Readable, Canonical(in.Settings)}
+	settings := in.Settings
+	settings.Version = 0 // A new format is no reason to run.
+	parts := []string{in.Readable, Canonical(settings)}
 	for _, variable := range in.Env.Variables {
 		if !isInput(variable) {
 			variable.Value = ""

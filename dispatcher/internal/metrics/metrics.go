@@ -39,7 +39,7 @@ func New() *Metrics {
 	m.StoreRequests = m.counter("store_requests_total", "The dispatcher's requests to a store.", "zone", "operation")
 	m.StoreErrors = m.counter("store_errors_total", "Requests to a store that failed. A missing object and a lost race are not failures.", "zone", "operation")
 	m.WrittenBytes = m.counter("store_written_bytes_total", "Bytes that the dispatcher wrote to a store.", "zone")
-	m.StoredBytes = m.gauge("store_size_bytes", "Bytes in a store at the last sweep.", "zone")
+	m.StoredBytes = m.gauge("store_size_bytes", "Bytes in a store at the last sweep. Those of ledgers are estimated.", "zone")
 	m.ProviderCache = m.counter("provider_cache_lookups_total", "Providers that runs took from the cache (hit) or downloaded (miss).", "result")
 	m.IntegrityFailures = m.counter("integrity_failures_total", "Times that a ledger, state or run output was found missing, altered or forged.", "zone")
 	m.KeyCreated = m.gauge("key_created_timestamp_seconds", "When a zone's current key was made.", "zone")

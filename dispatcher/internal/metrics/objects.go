@@ -51,7 +51,8 @@ func (c *objectCollector) define(m *Metrics) {
 	condition("interrupted", v1alpha1.ConditionInterrupted)
 	flag("suspended", "Whether the object is suspended.", func(o *v1alpha1.Terraform) bool { return o.Spec.Suspend })
 	flag("plan_waiting", "Whether a plan waits for approval.", func(o *v1alpha1.Terraform) bool { return o.Status.Plan.Pending != "" && !o.Spec.PlanOnly })
-	flag("state_unstored", "Whether a run that may apply is open while its store or pod cannot be reached.", stateUnstored)
+	flag("state_unstored", "Whether a run that may apply is overdue, or is open while its store or pod cannot be reached.", stateUnstored)
+	flag("blocked", "Whether the object waits for something other than a run, a person or a dependency.", isBlocked)
 	add("failures", "Runs that have failed in a row.", func(o *v1alpha1.Terraform) (float64, bool) { return float64(o.Status.Failures), true })
 	add("last_success_timestamp_seconds", "When a run last succeeded.", func(o *v1alpha1.Terraform) (float64, bool) { return seconds(o.Status.LastSuccessAt) })
 	add("interval_seconds", "The time between drift checks, for objects that have them.", func(o *v1alpha1.Terraform) (float64, bool) {
@@ -62,8 +63,16 @@ func (c *objectCollector) define(m *Metrics) {
 
 func stateUnstored(object *v1alpha1.Terraform) bool {
 	run, ready := object.Status.Run, meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionReady)
-	return run.IsOpen() && run.Kind != "plan" && ready != nil &&
+	return run.IsOpen() && run.Job != "" && run.Kind != "plan" && ready != nil &&
 		(ready.Reason == "StoreUnavailable" || ready.Reason == "RunUnreachable" || ready.Reason == "ClusterUnavailable")
+}
+
+// isBlocked covers what neither stalls an object nor fails a run, such as a source that cannot be fetched.
+func isBlocked(object *v1alpha1.Terraform) bool {
+	status := object.Status
+	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
+	return ready != nil && ready.Status == metav1.ConditionFalse && ready.Reason != "DependencyNotReady" &&
+		meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReconciling) && status.Failures == 0
 }
 
 func number(is bool) float64 {

@@ -94,7 +94,7 @@ func hadPod(kubeJob *batchv1.Job) bool {
 
 func assessPod(pod *corev1.Pod, now time.Time) Assessment {
 	var state corev1.ContainerState
-	if i := slices.IndexFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == Container }); i >= 0 {
+	if i := slices.IndexFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == job.Container }); i >= 0 {
 		state = pod.Status.ContainerStatuses[i].State
 	}
 	switch {
@@ -159,7 +159,7 @@ func assessEnd(pod *corev1.Pod, end *corev1.ContainerStateTerminated) Assessment
 // KilledForMemory describes an OOM kill in a pod.
 func KilledForMemory(spec *corev1.PodSpec) string {
 	for _, container := range spec.Containers {
-		if limit := container.Resources.Limits.Memory(); container.Name == Container && !limit.IsZero() {
+		if limit := container.Resources.Limits.Memory(); container.Name == job.Container && !limit.IsZero() {
 			return fmt.Sprintf("was killed for memory (limit %s)", limit)
 		}
 	}

@@ -69,7 +69,7 @@ func (l Launch) Job() *batchv1.Job {
 					template.Metadata.Labels, own.Labels),
 				Annotations: merged(map[string]string{
 					"linkerd.io/inject": "disabled", "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
-					"karpenter.sh/do-not-disrupt": "true", "kubectl.kubernetes.io/default-container": Container,
+					"karpenter.sh/do-not-disrupt": "true", "kubectl.kubernetes.io/default-container": job.Container,
 				}, template.Metadata.Annotations, own.Annotations),
 			},
 			Spec: l.podSpec(template.Spec),
@@ -136,7 +136,7 @@ func (l Launch) container(given v1alpha1.PodSpec) corev1.Container {
 		given.Resources = l.Defaults.Resources
 	}
 	return corev1.Container{
-		Name: Container, Image: Image(l.Spec, l.Defaults), Command: []string{job.Program}, Env: env,
+		Name: job.Container, Image: Image(l.Spec, l.Defaults), Command: []string{job.Program}, Env: env,
 		Resources: given.Resources, VolumeMounts: given.VolumeMounts, SecurityContext: restricted(given.SecurityContext),
 	}
 }

@@ -16,8 +16,6 @@ import (
 const (
 	// OrderPrefix starts the name of every order Secret. No object may refer to such a name.
 	OrderPrefix = "terrajob-order-"
-	// Container is the name of the Job's container.
-	Container = "terrajob"
 	// AnnotationStart holds a fingerprint of the run's start, which tells its Job from another of the same name.
 	AnnotationStart = "terrajob.dev/start"
 	// AnnotationRenew holds the time at which an order's URLs must be renewed.

@@ -38,27 +38,33 @@ type Artifact struct {
 
 // A Fetcher turns sources into trees, and downloads each revision once.
 type Fetcher struct {
-	hosts  []string
-	client *http.Client
-	cache  cache
+	hosts     []string
+	client    *http.Client
+	cache     cache
+	downloads downloads
 }
 
 // NewFetcher returns a fetcher that contacts only the given hosts. A host may have a port, or start with "*.".
 func NewFetcher(hosts []string) *Fetcher {
-	transport, _ := crypto.NewTransport(nil) // Only a CA can be wrong.
-	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Fetcher{hosts: hosts, client: &http.Client{Transport: transport, CheckRedirect: noRedirects}}
+	client, _ := crypto.NewClient(nil) // Only a CA can be wrong.
+	return &Fetcher{hosts: hosts, client: client}
 }
 
 // FromArtifact returns the tree of the artifact of a source in namespace. what names the source in messages.
+// A download that takes long is a PendingError.
 func (f *Fetcher) FromArtifact(ctx context.Context, what, namespace string, artifact Artifact) (*Tree, error) {
 	if err := f.checkAddress(artifact.URL, namespace); err != nil {
 		return nil, problem.Stall(problem.AccessDenied, "The artifact of %s %v.", what, err)
 	}
 	// The address is part of the key, so that knowing a digest is not enough to be given its content.
-	tree, err := f.cache.load(artifact.URL+" "+artifact.Digest, func() (*Tree, error) {
-		return newTree(artifact.Digest, func(w io.Writer) error { return f.download(ctx, artifact, w) })
-	})
+	key, lasting := artifact.URL+" "+artifact.Digest, context.WithoutCancel(ctx)
+	build := func() (*Tree, error) {
+		return newTree(artifact.Digest, func(w io.Writer) error { return f.download(lasting, artifact, w) })
+	}
+	tree, err := f.downloads.await(key, func() (*Tree, error) { return f.cache.load(key, build) })
+	if _, pending := errors.AsType[*PendingError](err); pending {
+		return nil, err
+	}
 	return tree, explain(what, err)
 }
 

@@ -16,6 +16,12 @@ import (
 type reach struct {
 	// paths are relative, to the file's folder or to the root module's, and each has a ".." in it.
 	paths []string
+	// modules are the sources of local modules, which are relative to the file's folder only.
+	modules []string
+	// named are the YAML and JSON files that its expressions name. They count even if they hold terrajob's manifests.
+	named []string
+	// joins says that it puts a computed path, which may come from another file, after its own folder.
+	joins bool
 	// unsure says that it reads a path that cannot be worked out, so anything may matter.
 	unsure bool
 }
@@ -50,6 +56,9 @@ func (r *reach) scanText(text string, continues bool) {
 	}
 	for _, span := range pathLike.FindAllStringIndex(text, -1) {
 		word, rest := text[span[0]:span[1]], text[span[1]:]
+		if climb := strings.Index(word, "../"); climb > 0 && !strings.Contains(word[:climb], "/") {
+			word, span[0] = word[climb:], span[0]+climb // As in @../file, or -I../folder.
+		}
 		if !slices.Contains(strings.Split(word, "/"), "..") {
 			continue
 		}
@@ -70,6 +79,7 @@ func (r *reach) scanHCL(content []byte) {
 	if r.unsure = diagnostics.HasErrors() || !parsed; r.unsure {
 		return
 	}
+	r.takeModules(body)
 	_ = hclsyntax.VisitAll(body, func(node hclsyntax.Node) hcl.Diagnostics {
 		switch node := node.(type) {
 		case *hclsyntax.TemplateExpr:
@@ -83,7 +93,24 @@ func (r *reach) scanHCL(content []byte) {
 	})
 }
 
+// takeModules moves the literal sources of local modules out of body.
+func (r *reach) takeModules(body *hclsyntax.Body) {
+	for _, block := range body.Blocks {
+		source := block.Body.Attributes["source"]
+		if block.Type != "module" || source == nil {
+			continue
+		}
+		if template, is := source.Expr.(*hclsyntax.TemplateExpr); is && template.IsStringLiteral() {
+			if text, _ := literalText(template.Parts[0]); strings.HasPrefix(text, ".") {
+				r.modules = append(r.modules, text)
+				delete(block.Body.Attributes, "source")
+			}
+		}
+	}
+}
+
 func (r *reach) scanTemplate(template *hclsyntax.TemplateExpr) {
+	r.joins = r.joins || (len(template.Parts) > 1 && usesPath(template.Parts[0]) && !isAnchored(template))
 	for i, part := range template.Parts {
 		text, isText := literalText(part)
 		if !isText {
@@ -92,6 +119,9 @@ func (r *reach) scanTemplate(template *hclsyntax.TemplateExpr) {
 		continues := i < len(template.Parts)-1
 		r.scanText(text, continues)
 		whole := strings.TrimLeft(text, "/") // A path may hold spaces and signs too.
+		if isYAMLOrJSON(whole) {
+			r.named = append(r.named, whole)
+		}
 		if strings.HasPrefix(whole, "../") && !strings.Contains(whole, "\n") {
 			if continues {
 				whole = whole[:strings.LastIndex(whole, "/")]

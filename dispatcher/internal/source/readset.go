@@ -24,21 +24,25 @@ type readSet struct {
 	seen   map[string]bool
 	files  map[string]file
 	unsure bool
+	// paths are all that climb, and joiners the folders that any of them may be put after.
+	paths, joiners map[string]bool
 }
 
 // Readable returns a digest of all that a stack can read. When that cannot be worked out, it covers the whole tree.
 func (t *Tree) Readable(stack Stack) string {
-	set := &readSet{tree: t, seen: map[string]bool{}, files: map[string]file{}}
+	set := &readSet{tree: t, seen: map[string]bool{}, files: map[string]file{}, paths: map[string]bool{}, joiners: map[string]bool{}}
 	set.root, _ = t.links.Resolve(stack.Folder, nil)
 	set.add(stack.Folder)
 	for _, pattern := range stack.Paths {
 		set.addPattern(pattern)
+		set.addNamed(pattern)
 	}
 	var given reach
 	for _, value := range stack.Values {
 		given.scanText(value, false)
 	}
 	set.follow(given, set.root)
+	set.followJoins()
 	if set.unsure {
 		set.add(".")
 	}
@@ -81,10 +85,45 @@ func (s *readSet) addLinked(link string) {
 // follow tries each path from both folders that it may be relative to. A wrong guess rarely exists.
 func (s *readSet) follow(r reach, folder string) {
 	s.unsure = s.unsure || r.unsure
-	for _, relative := range r.paths {
-		for _, base := range []string{folder, s.root} {
-			s.add(base + "/" + relative)
-			s.add(path.Join(base, relative)) // The engine cleans module paths before it follows links.
+	if r.joins {
+		s.joiners[folder] = true
+	}
+	for _, source := range r.modules {
+		s.addRelative(folder, source)
+	}
+	for _, base := range []string{folder, s.root} {
+		for _, relative := range r.paths {
+			s.paths[relative] = true
+			s.addRelative(base, relative)
+		}
+		for _, relative := range r.named {
+			s.addNamed(base + "/" + relative)
+		}
+	}
+}
+
+// followJoins covers a path that one module gives to another, which reads it from its own folder.
+func (s *readSet) followJoins() {
+	for tried := 0; tried != len(s.joiners)*len(s.paths); {
+		tried = len(s.joiners) * len(s.paths)
+		for folder := range s.joiners {
+			for relative := range s.paths {
+				s.addRelative(folder, relative)
+			}
+		}
+	}
+}
+
+func (s *readSet) addRelative(base, relative string) {
+	s.add(base + "/" + relative)
+	s.add(path.Join(base, relative)) // The engine cleans module paths before it follows links.
+}
+
+// addNamed includes a file that add would leave out as a manifest.
+func (s *readSet) addNamed(name string) {
+	if resolved, _ := s.tree.links.Resolve(name, nil); s.tree.HasFile(name) {
+		if f := s.tree.below(resolved)[0]; f.manifest {
+			s.files[f.path] = f
 		}
 	}
 }

@@ -34,34 +34,44 @@ func treeOf(t *testing.T, files map[string]string) *Tree {
 func TestWhatAStackReads(t *testing.T) {
 	const everything = "README.md data/a.json data/b c.json modules/base/main.tf modules/net/main.tf stacks/b/main.tf"
 	for main, want := range map[string]string{
-		`# x = file("../../data/a.json")`:                     "",
-		`x = file("${path.module}/templates/${var.name}")`:    "",
-		`module "m" { source = "../../modules/net" }`:         "modules/base/main.tf modules/net/main.tf",
-		`x = file("${path.root}/../../data/a.json")`:          "data/a.json",
-		`x = file("../../data/b c.json")`:                     "data/b c.json",
-		`x = file("../../data/${var.env}.json")`:              "data/a.json data/b c.json",
-		`x = format("%s/../../data/a%s", path.module, var.x)`: "data/a.json data/b c.json",
-		`x = fileset(path.module, "../../data/*.json")`:       "data/a.json data/b c.json",
-		`command = "cd x && cat ../../data/a.json | jq"`:      "data/a.json",
-		`x = file("../../link/a.json")`:                       "data/a.json",
-		`x = file(var.path)`:                                  everything,
-		`x = file("${path.module}/${var.relative}")`:          everything,
-		`x = dirname(dirname(path.cwd))`:                      everything,
-		`x = join("/", [path.module, "..", "..", "data"])`:    everything,
-		`locals { root = "${path.module}/../.." }`:            everything,
+		`# x = file("../../data/a.json")`:                                                       "",
+		`x = file("${path.module}/templates/${var.name}")`:                                      "",
+		`module "m" { source = "../../modules/net" }`:                                           "modules/base/main.tf modules/net/main.tf",
+		`x = file("${path.root}/../../data/a.json")`:                                            "data/a.json",
+		`x = file("../../data/b c.json")`:                                                       "data/b c.json",
+		`x = file("../../data/${var.env}.json")`:                                                "data/a.json data/b c.json",
+		`x = format("%s/../../data/a%s", path.module, var.x)`:                                   "data/a.json data/b c.json",
+		`x = fileset(path.module, "../../data/*.json")`:                                         "data/a.json data/b c.json",
+		`command = "cd x && cat ../../data/a.json | jq"`:                                        "data/a.json",
+		`x = file("../../link/a.json")`:                                                         "data/a.json",
+		`command = "curl -d @../../data/a.json"`:                                                "data/a.json",
+		`command = "cat $${X:-../../data/a.json}"`:                                              "data/a.json",
+		`x = file("${path.module}/object.yaml")`:                                                "stacks/a/object.yaml",
+		`x = "../../../data/a.json"`:                                                            "",
+		`x = "../../../data/a.json"` + "\n" + `module "m" { source = "../../modules/net/zip" }`: "data/a.json",
+		`x = file(var.path)`:                                                                    everything,
+		`x = file("${path.module}/${var.relative}")`:                                            everything,
+		`x = dirname(dirname(path.cwd))`:                                                        everything,
+		`x = join("/", [path.module, "..", "..", "data"])`:                                      everything,
+		`locals { root = "${path.module}/../.." }`:                                              everything,
 		`broken {`: everything,
 		"x = <<END\nrun ../b/main.tf\nEND\n" + `y = file("../../absent.x")`: "stacks/b/main.tf",
 	} {
 		files := map[string]string{
 			"stacks/a/main.tf": main, "stacks/a/README.md": "See ../../README.md", "stacks/a/object.yaml": "apiVersion: terrajob.dev/v1alpha1", "link": "-> data",
-			"stacks/b/main.tf": "", "modules/net/main.tf": `module "m" { source = "../base" }`, "modules/base/main.tf": "", "data/a.json": "", "data/b c.json": "", "README.md": "",
+			"stacks/b/main.tf": "", "modules/net/main.tf": `module "m" { source = "../base" }`, "modules/base/main.tf": "",
+			"modules/net/example/main.tf":        `module "m" { source = "../" }`,
+			"modules/net/examples/basic/main.tf": `module "m" { source = "../.." }`,
+			"modules/net/zip/main.tf":            `source_dir = "${path.module}/${var.folder}"`,
+			"data/a.json":                        "", "data/b c.json": "", "README.md": "",
 		}
 		before := treeOf(t, files).Readable(Stack{Folder: "stacks/a"})
 		var read []string
 		for _, name := range slices.Sorted(maps.Keys(files)) {
 			changed := maps.Clone(files)
-			if changed[name] += "\n"; name != "link" && !strings.HasSuffix(name, "a/main.tf") && !strings.HasSuffix(name, "a/README.md") &&
-				treeOf(t, changed).Readable(Stack{Folder: "stacks/a"}) != before {
+			changed[name] += "\n"
+			inOwnOrSubfolder := name == "stacks/a/main.tf" || name == "stacks/a/README.md" || strings.Count(name, "/") > 2
+			if name != "link" && !inOwnOrSubfolder && treeOf(t, changed).Readable(Stack{Folder: "stacks/a"}) != before {
 				read = append(read, name)
 			}
 		}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
 	"github.com/terrajob/terrajob/dispatcher/internal/problem"
+	"github.com/terrajob/terrajob/dispatcher/storeconfig"
 	"github.com/terrajob/terrajob/store"
 )
 
@@ -25,8 +26,6 @@ const (
 	// failureLife is how long a failure to open a zone is repeated to all who ask.
 	failureLife = 2 * time.Second
 	openTimeout = 30 * time.Second
-	// maxVisitors bounds the reconciles in one zone, so that a store that hangs cannot take every worker.
-	maxVisitors = 8
 )
 
 // A Registry knows the zones.
@@ -44,8 +43,8 @@ type Registry struct {
 }
 
 type entry struct {
-	visitors chan struct{}
-	opened   atomic.Pointer[Zone]
+	gate   *gate
+	opened atomic.Pointer[Zone]
 
 	mu sync.Mutex
 	// version is what the zone was opened from: settings, keyring and credentials.
@@ -62,21 +61,13 @@ func (r *Registry) entry(name string) *entry {
 		r.entries = map[string]*entry{}
 	}
 	if r.entries[name] == nil {
-		r.entries[name] = &entry{visitors: make(chan struct{}, maxVisitors)}
+		r.entries[name] = &entry{gate: newGate(maxVisitors, visitorPatience)}
 	}
 	return r.entries[name]
 }
 
-// Enter takes one of a zone's places for a reconcile, waiting only briefly for one.
-func (r *Registry) Enter(name string) (leave func(), entered bool) {
-	visitors := r.entry(name).visitors
-	select {
-	case visitors <- struct{}{}:
-		return func() { <-visitors }, true
-	case <-time.After(20 * time.Millisecond):
-		return nil, false
-	}
-}
+// Enter takes one of a zone's places for a reconcile. It waits for one only while others keep coming and going.
+func (r *Registry) Enter(name string) (leave func(), entered bool) { return r.entry(name).gate.enter() }
 
 // All returns the settings of every zone, the default first.
 func (r *Registry) All(ctx context.Context) ([]Settings, error) {
@@ -122,7 +113,7 @@ func (r *Registry) Select(ctx context.Context, namespace *corev1.Namespace, curr
 func (r *Registry) SettingsOf(zone *v1alpha1.TrustZone) Settings {
 	spec, fallback := zone.Spec, r.Default.Retention
 	return Settings{
-		Name: zone.Name, Config: spec.Store.Config(), CredentialsSecret: spec.Store.CredentialsSecretName,
+		Name: zone.Name, Config: storeconfig.Of(spec.Store), CredentialsSecret: spec.Store.CredentialsSecretName,
 		Recovery: spec.RecoveryRecipients, Policy: spec.Policy, Teardown: spec.TeardownNamespace,
 		Retention: store.Retention{
 			Runs: spec.Retention.Runs.Or(fallback.Runs), Workspaces: spec.Retention.Workspaces.Or(fallback.Workspaces),

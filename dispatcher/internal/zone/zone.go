@@ -10,12 +10,8 @@ import (
 	"github.com/terrajob/terrajob/store"
 )
 
-const (
-	// maxOffered bounds the providers in an order.
-	maxOffered = 64
-	// providerListLife is how long a list of cached providers is used before the bucket is asked again.
-	providerListLife = 10 * time.Minute
-)
+// providerListLife is how long a list of cached providers is used before the bucket is asked again.
+const providerListLife = 10 * time.Minute
 
 // Settings describes a zone.
 type Settings struct {
@@ -43,7 +39,7 @@ type providerList struct {
 	entries []store.CachedProvider
 }
 
-// Providers lists the newest providers in a namespace's cache.
+// Providers lists a namespace's cache, newest first.
 func (z *Zone) Providers(ctx context.Context, namespace string) ([]store.CachedProvider, error) {
 	z.mu.Lock()
 	list := z.providers[namespace]
@@ -55,7 +51,6 @@ func (z *Zone) Providers(ctx context.Context, namespace string) ([]store.CachedP
 	if err != nil {
 		return nil, err
 	}
-	entries = entries[:min(len(entries), maxOffered)]
 	z.mu.Lock()
 	defer z.mu.Unlock()
 	if z.providers == nil {

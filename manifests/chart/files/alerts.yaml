@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.name }} cannot go on until someone mends it."
           runbook: docs/runbook.md#terrajobstalled
+      - alert: TerrajobBlocked
+        expr: max by (namespace, name) (terrajob_object_blocked) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.name }} has waited for half an hour for something that it needs."
+          runbook: docs/runbook.md#terrajobblocked
       - alert: TerrajobInterrupted
         expr: max by (namespace, name) (terrajob_object_interrupted) == 1
         labels: {severity: critical}

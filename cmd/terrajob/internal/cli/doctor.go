@@ -69,7 +69,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		return cmp.Or(write(a, output, diagnoses, func() {}), unlessReady(healthy))
 	})
 	output.bind(command)
-	return z.bind(command)
+	return z.bindStore(command)
 }
 
 func (a *app) checkCRDs(context.Context, *zoneFlags) error {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/terrajob/terrajob/crypto"
 	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
+	"github.com/terrajob/terrajob/dispatcher/storeconfig"
 	"github.com/terrajob/terrajob/store"
 )
 
@@ -70,7 +71,8 @@ func (a *app) settingsOf(ctx context.Context, z *zoneFlags) (s zoneSettings, err
 	if z.zone != v1alpha1.DefaultZone {
 		var zone v1alpha1.TrustZone
 		err := a.api.Get(ctx, client.ObjectKey{Name: z.zone}, &zone)
-		return zoneSettings{zone.Spec.Store.Config(), zone.Spec.Store.CredentialsSecretName, zone.Spec.RecoveryRecipients}, err
+		spec := zone.Spec
+		return zoneSettings{storeconfig.Of(spec.Store), spec.Store.CredentialsSecretName, spec.RecoveryRecipients}, err
 	}
 	// The flag that names a file is left out: it names one in the dispatcher's pod.
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)

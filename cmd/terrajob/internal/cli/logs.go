@@ -3,26 +3,30 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"time"
 
 	"github.com/spf13/cobra"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
+	"github.com/terrajob/terrajob/job"
 )
-
-const container = "terrajob"
 
 func (a *app) logsCommand() *cobra.Command {
 	var run string
 	var follow bool
 	command := a.onObject("logs NAME", "Print the log of the current or last run, even when its Job is gone", cobra.ExactArgs(1),
 		func(ctx context.Context, object *v1alpha1.Terraform, _ []string) error {
-			if run = cmp.Or(run, cmp.Or(object.Status.Run, &v1alpha1.RunStatus{}).ID); run == "" {
-				return exitf(exitRefused, "%s has had no run yet. %s", object.Name, readyOf(object.Status.Conditions).Message)
+			if run == "" {
+				var err error
+				if run, err = a.newestRun(ctx, object, follow); err != nil {
+					return err
+				}
 			}
 			if follow {
 				return a.followRun(ctx, object, run)
@@ -36,6 +40,26 @@ func (a *app) logsCommand() *cobra.Command {
 	command.Flags().StringVar(&run, "run", "", "print the log of this run")
 	command.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the run ends")
 	return command
+}
+
+// newestRun returns the id of the object's current or last run. With wait, it gives a new object time to start one.
+func (a *app) newestRun(ctx context.Context, object *v1alpha1.Terraform, wait bool) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(a.timeout, readPatience))
+	defer cancel()
+	err := poll(ctx, func() (bool, error) {
+		ready := readyOf(object.Status.Conditions)
+		if !wait || object.Status.Run != nil || ready.Status != metav1.ConditionUnknown || object.Spec.Suspend {
+			return true, nil
+		}
+		return false, a.api.Get(ctx, client.ObjectKeyFromObject(object), object)
+	})
+	if object.Status.Run != nil {
+		return object.Status.Run.ID, nil
+	}
+	if err != nil && !errors.Is(err, context.DeadlineExceeded) {
+		return "", err
+	}
+	return "", exitf(exitRefused, "%s has had no run yet. %s", object.Name, readyOf(object.Status.Conditions).Message)
 }
 
 func (a *app) printStoredLog(ctx context.Context, object *v1alpha1.Terraform, run string, skip int64) (status v1alpha1.RequestStatus, printed int64, err error) {
@@ -87,7 +111,7 @@ func (k *kube) startedPod(ctx context.Context, run *v1alpha1.RunStatus) (string,
 }
 
 func (a *app) printPodLog(ctx context.Context, namespace, pod string) (int64, error) {
-	stream, err := a.core.CoreV1().Pods(namespace).GetLogs(pod, &corev1.PodLogOptions{Container: container, Follow: true}).Stream(ctx)
+	stream, err := a.core.CoreV1().Pods(namespace).GetLogs(pod, &corev1.PodLogOptions{Container: job.Container, Follow: true}).Stream(ctx)
 	if err != nil {
 		return 0, err
 	}

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
+	"github.com/terrajob/terrajob/job"
 )
 
 func (a *app) planCommand() *cobra.Command {
@@ -122,7 +123,11 @@ func (a *app) adoptCommand() *cobra.Command {
 			if copyState == accept {
 				return v1alpha1.RequestSpec{}, exitf(exitUsage, "give --copy or --accept")
 			}
-			return v1alpha1.RequestSpec{Action: v1alpha1.ActionAdopt, Adopt: map[bool]string{true: "copy", false: "accept"}[copyState]}, nil
+			adoption := job.AdoptAccept
+			if copyState {
+				adoption = job.AdoptCopy
+			}
+			return v1alpha1.RequestSpec{Action: v1alpha1.ActionAdopt, Adopt: string(adoption)}, nil
 		})
 	command.Flags().BoolVar(&copyState, "copy", false, "copy the state, as of the last run, to the new backend")
 	command.Flags().BoolVar(&accept, "accept", false, "go on with whatever the new backend holds, even nothing")

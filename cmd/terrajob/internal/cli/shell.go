@@ -85,7 +85,7 @@ func (a *app) attach(ctx context.Context, namespace, pod string) error {
 		streams.Stderr, streams.TerminalSizeQueue = nil, &terminalSizes{}
 	}
 	address := a.core.CoreV1().RESTClient().Post().Resource("pods").Namespace(namespace).Name(pod).SubResource("exec").VersionedParams(&corev1.PodExecOptions{
-		Container: container, Command: []string{job.Program, "shell"}, Stdin: true, Stdout: true, Stderr: !streams.Tty, TTY: streams.Tty,
+		Container: job.Container, Command: []string{job.Program, "shell"}, Stdin: true, Stdout: true, Stderr: !streams.Tty, TTY: streams.Tty,
 	}, clientgoscheme.ParameterCodec).URL()
 	executor, err := remotecommand.NewSPDYExecutor(a.config, http.MethodPost, address)
 	if err != nil {

@@ -33,8 +33,12 @@ func (a *app) stateListCommand() *cobra.Command {
 		return write(a, output, versions, func() {
 			rows := [][]string{{"VERSION", "CURRENT", "TIME", "SERIAL", "RESOURCES", "EVENT", "BY"}}
 			for _, v := range versions {
+				mark := ""
+				if v.Current {
+					mark = "*"
+				}
 				rows = append(rows, []string{
-					v.ID, map[bool]string{true: "*"}[v.Current], v.Time.Format(time.RFC3339), fmt.Sprint(v.State.Serial),
+					v.ID, mark, v.Time.Format(time.RFC3339), fmt.Sprint(v.State.Serial),
 					fmt.Sprint(v.State.Resources), string(v.Event), cmp.Or(v.Author, v.Run),
 				})
 			}
@@ -70,11 +74,10 @@ func (a *app) statePushCommand() *cobra.Command {
 			if err != nil || grant == nil {
 				return cmp.Or(err, errors.New("the dispatcher gave no URL for the upload"))
 			}
-			response, err := a.transfer(ctx, grant, file)
-			if err != nil {
+			if err := a.upload(ctx, grant, file); err != nil {
 				return err
 			}
-			if err := cmp.Or(response.Body.Close(), a.await(ctx, request, nil)); err != nil {
+			if err := a.await(ctx, request, nil); err != nil {
 				return err
 			}
 			return a.outcome(request)

@@ -240,8 +240,11 @@ spec:
                     timeout:
                       description: How long to keep trying. The default is 20s.
                       maxLength: 32
-                      pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as 90s, 10m or 1h30m; write
+                          a day as 24h
+                        rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
                     type:
                       description: tcp or http. An HTTP status from 200 to 399 passes.
                       enum:
@@ -265,14 +268,20 @@ spec:
                 description: How often to plan for drift, plus up to a tenth as jitter.
                   Unset, drift is not checked.
                 maxLength: 32
-                pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                 type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 10m or 1h30m; write a day
+                    as 24h
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
               maxRetryInterval:
                 description: The longest wait after a failure. The default is 10m,
                   or retryInterval if that is longer.
                 maxLength: 32
-                pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                 type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 10m or 1h30m; write a day
+                    as 24h
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
               parallelism:
                 description: The engine's -parallelism.
                 format: int32
@@ -346,8 +355,11 @@ spec:
                 description: The wait after a first failure. It doubles with each
                   further one. The default is 15s.
                 maxLength: 32
-                pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                 type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 10m or 1h30m; write a day
+                    as 24h
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
               runnerPodTemplate:
                 description: Settings of the Jobs' pods.
                 properties:
@@ -2863,15 +2875,21 @@ spec:
                   lockTimeout:
                     description: How long the engine waits for the lock.
                     maxLength: 32
-                    pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; write
+                        a day as 24h
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
                 type: object
               timeout:
                 description: How long a run may take before the engine is interrupted.
                   The default is 1h.
                 maxLength: 32
-                pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                 type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 10m or 1h30m; write a day
+                    as 24h
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
               upgradeOnInit:
                 description: Choose the newest providers and modules at each plan,
                   whatever the lock file says.
@@ -3054,6 +3072,12 @@ spec:
                 required:
                 - name
                 type: object
+              zone:
+                description: |-
+                  The zone that the namespace must be in. It chooses nothing: in any other the object stalls, so that on a rebuilt
+                  cluster it cannot start from empty state before its TrustZone is back.
+                maxLength: 253
+                type: string
             required:
             - sourceRef
             type: object

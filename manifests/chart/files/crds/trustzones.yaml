@@ -121,14 +121,20 @@ spec:
                   runs:
                     description: How long the logs and plans of runs are kept.
                     maxLength: 32
-                    pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; write
+                        a day as 24h
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
                   state:
                     description: How long a version of state is kept after it was
                       replaced.
                     maxLength: 32
-                    pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; write
+                        a day as 24h
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
                   stateVersions:
                     description: How many versions of state are kept whatever their
                       age.
@@ -137,8 +143,11 @@ spec:
                   workspaces:
                     description: How long Workspace BLOBs are kept.
                     maxLength: 32
-                    pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m or 1h30m; write
+                        a day as 24h
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
                 type: object
               store:
                 description: The bucket.

@@ -16,7 +16,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
 	"github.com/terrajob/terrajob/e2e/internal/tools"
 )
 
@@ -68,24 +67,16 @@ func needsProvider(constraint string) string {
 
 func TestProvidersAreDownloadedOnce(t *testing.T) {
 	w := parallel(t)
-	spec := w.mirror(providerZip(), "1.0.0") + ", approvePlan: auto, sourceRef: {kind: ConfigMap, name: module}"
+	spec := w.mirror(providerZip(), "1.0.0") + ", sourceRef: {kind: ConfigMap, name: module}"
 	w.module("module", needsProvider(">= 1"))
-	const stacks = 8 // Twice the namespace's cap. BenchmarkColdCache has twenty at once.
-	round := func(first, count int) {
-		for i := range count {
-			w.create(fmt.Sprint("stack", first+i), spec)
-		}
-		for i := range count {
-			w.await(fmt.Sprint("stack", first+i), "Applied")
-		}
-	}
-	round(0, stacks)
+	stacks := scale(8, 20)
+	w.applyStacks(0, stacks, spec)
 	cache := "terrajob/v1/" + w.namespace + "/_providers/"
 	equal(t, "the objects in the cache", len(keysBelow(t, cache, "")), 2)
 	downloads, lookups := w.downloads(), w.count("mirror/registry.test/acme/local/index.json")
 	contains(t, w.cli("sync", "stack0"), "1 providers from the cache")
 	equal(t, "the lookups for a stack that has run", w.count("mirror/registry.test/acme/local/index.json"), lookups)
-	round(stacks, 2)
+	w.applyStacks(stacks, scale(2, 20), spec)
 	equal(t, "the downloads", w.downloads(), downloads)
 
 	// A damaged package is not used, and is replaced.
@@ -125,6 +116,13 @@ func TestProviderVersionsAreKept(t *testing.T) {
 	})
 }
 
+func TestProviderVersionsAreKeptWhenPlansHaveTheirOwnAccount(t *testing.T) {
+	w := parallel(t)
+	w.applied("app", needsProvider(">= 1"), "planServiceAccountName: default, "+w.mirror(providerZip(), "1.0.0"))
+	w.mirror(providerZip(), "1.0.0", "2.0.0")
+	contains(t, w.cli("sync", "app"), "registry.test/acme/local 1.0.0 from the cache", "Initialized, with 1 providers")
+}
+
 func TestCachedProviderIsCheckedAgainstTheLockFile(t *testing.T) {
 	w := parallel(t)
 	spec := w.mirror(providerZip(), "1.0.0")
@@ -135,70 +133,4 @@ func TestCachedProviderIsCheckedAgainstTheLockFile(t *testing.T) {
 	}`})
 	w.create("app", "approvePlan: auto, retryInterval: 1h, "+spec)
 	w.says("app", "InitFailed", "checksums")
-}
-
-func TestCapHoldsAndAnEditGoesFirst(t *testing.T) {
-	w := alone(t)
-	w.module("module", sized)
-	const drifting, capacity = 10, 4
-	for i := range drifting + 1 {
-		w.create(fmt.Sprint("stack", i), "approvePlan: auto, sourceRef: {kind: ConfigMap, name: module}")
-	}
-	for i := range drifting + 1 {
-		w.await(fmt.Sprint("stack", i), "Applied")
-	}
-	// A health check that is held keeps each slot taken.
-	w.hold("health")
-	for i := range capacity {
-		w.createBlocker(fmt.Sprint("blocker", i))
-	}
-	eventually(t, "the slots are taken", func() bool { return w.count("health") == capacity })
-	for i := range drifting {
-		w.patch(fmt.Sprint("stack", i), "interval: 1s")
-		queued := w.until(fmt.Sprint("stack", i), "is queued", func(o *v1alpha1.Terraform) bool {
-			return condition(o, v1alpha1.ConditionReconciling).Reason == "Queued"
-		})
-		equal(t, "its last run", queued.Status.Run.Outcome, "Applied")
-	}
-	edited := fmt.Sprint("stack", drifting)
-	w.patch(edited, "vars: [{name: size, value: 2}]")
-	w.says(edited, "Queued")
-
-	killDispatcher(t)
-	startDispatcher(t)
-	eventually(t, "all are in line again", func() bool { return strings.Contains(scrape(t), fmt.Sprintf("terrajob_runs_queued %d\n", drifting+1)) })
-	equal(t, "the Jobs", len(w.jobs()), drifting+1+capacity)
-	w.cli("cancel", "blocker0")
-	started := w.await(edited, "Applied").Status.Run
-	for _, record := range w.history("stack0") {
-		if first := w.history(edited)[1]; record.Sequence == 3 && record.Time.Before(first.Time) {
-			t.Errorf("a drift check started before %s", started.ID)
-		}
-	}
-}
-
-func (w *tenant) createBlocker(name string) {
-	w.create(name, "approvePlan: auto, sourceRef: {kind: ConfigMap, name: module}, healthChecks: [{name: held, type: http, url: '$OUTSIDE/health', timeout: 5m}]")
-}
-
-func TestOneDownloadAndOnlyTheNeededJobs(t *testing.T) {
-	w := parallel(t)
-	w.fluxSource("GitRepository")
-	const stacks, sharing = 8, 3
-	tree := files{"README.md": "", "modules/shared/main.tf": ""}
-	for i := range stacks {
-		tree[fmt.Sprintf("stacks/%d/main.tf", i)] = map[bool]string{true: `module "m" { source = "../../modules/shared" }`, false: "locals {}"}[i < sharing]
-		w.create(fmt.Sprint("stack", i), fmt.Sprintf("approvePlan: auto, sourceRef: {kind: GitRepository, name: infra}, path: stacks/%d", i))
-	}
-	for _, commit := range []struct {
-		revision, file string
-		jobs           int
-	}{{"first", "README.md", stacks}, {"readme", "README.md", stacks}, {"module", "modules/shared/main.tf", stacks + sharing}} {
-		tree[commit.file] += "\n"
-		w.publish("GitRepository", commit.revision, archiveOf(tree), "")
-		for i := range stacks {
-			w.until(fmt.Sprint("stack", i), "is at "+commit.revision, func(o *v1alpha1.Terraform) bool { return o.Status.LastAppliedRevision == commit.revision })
-		}
-		equal(t, "Jobs and downloads after "+commit.revision, fmt.Sprint(len(w.jobs()), w.count(commit.revision+".tar.gz")), fmt.Sprint(commit.jobs, 1))
-	}
 }

@@ -1,0 +1,17 @@
+// Package storeconfig joins the API to the store. It stands apart so that a program that uses only the API's types links
+// no S3 client.
+package storeconfig
+
+import (
+	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
+	"github.com/terrajob/terrajob/store"
+)
+
+// Of returns the settings that a TrustZone gives for its store. They hold no credentials.
+func Of(spec v1alpha1.StoreSpec) store.Config {
+	return store.Config{
+		Endpoint: spec.Endpoint, JobEndpoint: spec.JobEndpoint, PublicEndpoint: spec.PublicEndpoint,
+		Region: spec.Region, Bucket: spec.Bucket, Prefix: spec.Prefix,
+		Credentials: spec.Credentials, Encryption: spec.Encryption, KMSKeyID: spec.KMSKeyID, CA: []byte(spec.CA),
+	}
+}

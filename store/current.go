@@ -1,0 +1,152 @@
+package store
+
+import "slices"
+
+// Current is all that is true of an object as of a record.
+type Current struct {
+	// Owner is the UID of the object that may act on the ledger.
+	Owner        string   `json:"owner"`
+	FormerOwners []string `json:"formerOwners,omitempty"`
+	// Workspace is the engine's workspace name.
+	Workspace string `json:"workspace"`
+	// SealedWith is the oldest key that anything named here may be encrypted to.
+	SealedWith string `json:"sealedWith"`
+	// Backend is "managed", or the kind of the module's own backend. It is empty until there is state.
+	Backend string `json:"backend,omitempty"`
+	// Lineage is that of State, or the one that the first state must have.
+	Lineage string `json:"lineage"`
+	State   *State `json:"state,omitempty"`
+	// Run is the open run. While there is one, no other starts.
+	Run     *Run `json:"run,omitempty"`
+	LastRun *Run `json:"lastRun,omitempty"`
+	// LastPlanned is the last run that was not a session, while LastRun is one.
+	LastPlanned *Run `json:"lastPlanned,omitempty"`
+	// Failures counts the runs that have failed in a row.
+	Failures int `json:"failures,omitempty"`
+	// Unsettled lists closed runs whose pods may still write state.
+	Unsettled []Run    `json:"unsettled,omitempty"`
+	Waiting   *Plan    `json:"waiting,omitempty"`
+	Applied   *Applied `json:"applied,omitempty"`
+	// Converged is the fingerprint of the inputs that were last applied in full, until others begin to be. Changes under
+	// those inputs are drift.
+	Converged string `json:"converged,omitempty"`
+	// Deployed is what the last run that began to apply ran from, and what a destroy runs from.
+	Deployed        *Bundle `json:"deployed,omitempty"`
+	LastAppliedPlan string  `json:"lastAppliedPlan,omitempty"`
+	Hold            *Hold   `json:"hold,omitempty"`
+	// Inherited says that state came from elsewhere than this owner's applies.
+	Inherited bool `json:"inherited,omitempty"`
+	// Lock is the choice of providers that the last init made.
+	Lock Ref `json:"lock,omitzero"`
+	// Destroyed says that a destroy completed, and nothing was applied since.
+	Destroyed bool `json:"destroyed,omitempty"`
+	// Requests lists the last requests that were acted on, so that none acts twice.
+	Requests []Request `json:"requests,omitempty"`
+	// SyncToken is the fingerprint of the last reconcile annotation that started a run.
+	SyncToken string `json:"syncToken,omitempty"`
+}
+
+// State is a stored version of state.
+type State struct {
+	Ref
+	Lineage string `json:"lineage"`
+	Serial  uint64 `json:"serial"`
+	// Resources counts managed resource instances.
+	Resources int `json:"resources"`
+	// Outputs is the fingerprint of the outputs.
+	Outputs string `json:"outputs"`
+}
+
+// A Bundle is what a Job needs, apart from state, to run a module.
+type Bundle struct {
+	// Inputs is the fingerprint of the inputs.
+	Inputs   string `json:"inputs"`
+	Revision string `json:"revision"`
+	// Contents is the fingerprint of all that is in the Workspace BLOB, input or not.
+	Contents  string `json:"contents"`
+	Workspace Ref    `json:"workspace"`
+	Env       Ref    `json:"env"`
+	// Folder is a saved plan with all that its folder gained.
+	Folder Ref `json:"folder,omitzero"`
+}
+
+// Applied names the inputs that state is known to match.
+type Applied struct {
+	Inputs   string `json:"inputs"`
+	Revision string `json:"revision"`
+}
+
+// A HoldReason says why a person must approve the next plan.
+type HoldReason string
+
+// The reasons for a hold.
+const (
+	HoldInterrupted   HoldReason = "Interrupted"
+	HoldTakenOver     HoldReason = "TakenOver"
+	HoldStateReplaced HoldReason = "StateReplaced"
+	HoldLateState     HoldReason = "LateState"
+)
+
+// A Hold makes the next plan wait for approval, even in auto mode.
+type Hold struct {
+	Reason HoldReason `json:"reason"`
+	Run    string     `json:"run,omitempty"`
+	// Unaccounted says that resources may exist which state does not show. Even an empty plan then waits.
+	Unaccounted bool `json:"unaccounted,omitempty"`
+}
+
+// Fingerprint identifies the content of the state. It is empty for no state.
+func (c *Current) Fingerprint() string {
+	if c.State == nil {
+		return ""
+	}
+	return c.State.Fingerprint
+}
+
+// Resources counts the managed resource instances in state.
+func (c *Current) Resources() int {
+	if c.State == nil {
+		return 0
+	}
+	return c.State.Resources
+}
+
+// clone returns a copy that can be changed in place.
+func (c Current) clone() Current {
+	c.State, c.Run, c.LastRun = clonePointer(c.State), clonePointer(c.Run), clonePointer(c.LastRun)
+	c.Waiting, c.Deployed = clonePointer(c.Waiting), clonePointer(c.Deployed)
+	c.Applied, c.Hold, c.LastPlanned = clonePointer(c.Applied), clonePointer(c.Hold), clonePointer(c.LastPlanned)
+	c.FormerOwners, c.Unsettled, c.Requests = slices.Clone(c.FormerOwners), slices.Clone(c.Unsettled), slices.Clone(c.Requests)
+	return c
+}
+
+func clonePointer[T any](p *T) *T {
+	if p == nil {
+		return nil
+	}
+	return new(*p)
+}
+
+// refs lists the objects that the record names.
+func (c *Current) refs() []*Ref {
+	refs := []*Ref{&c.Lock}
+	bundle := func(b *Bundle) { refs = append(refs, &b.Workspace, &b.Env, &b.Folder) }
+	if c.State != nil {
+		refs = append(refs, &c.State.Ref)
+	}
+	if c.Run != nil {
+		bundle(&c.Run.Bundle)
+		refs = append(refs, &c.Run.PlanText, &c.Run.PlanJSON)
+	}
+	if c.LastRun != nil {
+		refs = append(refs, &c.LastRun.Bundle.Workspace, &c.LastRun.Log, &c.LastRun.PlanText, &c.LastRun.PlanJSON)
+	}
+	if c.Waiting != nil {
+		bundle(&c.Waiting.Bundle)
+		refs = append(refs, &c.Waiting.Text, &c.Waiting.JSON)
+	}
+	if c.Deployed != nil {
+		bundle(c.Deployed)
+	}
+	return slices.DeleteFunc(refs, func(ref *Ref) bool { return ref.Key == "" })
+}

@@ -1,0 +1,116 @@
+package store
+
+import "time"
+
+// A RunKind says how far a run may go.
+type RunKind string
+
+// The kinds of run.
+const (
+	RunPlan  RunKind = "plan"  // plans, and never applies
+	RunAuto  RunKind = "auto"  // plans, and applies unless a gate stops it
+	RunApply RunKind = "apply" // applies a stored plan
+	RunExec  RunKind = "exec"  // runs a person's command
+	RunShell RunKind = "shell" // hosts a person's shell
+)
+
+// An Outcome says how a run ended.
+type Outcome string
+
+// The outcomes.
+const (
+	OutcomeApplied     Outcome = "Applied"
+	OutcomeNoChanges   Outcome = "NoChanges"
+	OutcomePlanned     Outcome = "Planned"
+	OutcomeRan         Outcome = "Ran"
+	OutcomeFailed      Outcome = "Failed"
+	OutcomeCancelled   Outcome = "Cancelled"
+	OutcomeInterrupted Outcome = "Interrupted"
+)
+
+// A Run is one Job. Its fields from Finished on are set when it is closed.
+type Run struct {
+	ID   string  `json:"id"`
+	Kind RunKind `json:"kind"`
+	// Destroy runs plan the removal of everything; Deletion says that the object's deletion asked for it.
+	Destroy  bool `json:"destroy,omitempty"`
+	Deletion bool `json:"deletion,omitempty"`
+	// Drift says that the inputs were already applied.
+	Drift bool `json:"drift,omitempty"`
+	// Routine says that a timer started the run, not a change or a person.
+	Routine bool     `json:"routine,omitempty"`
+	Gates   []string `json:"gates,omitempty"`
+	// Cluster is the UID of the kube-system namespace of the cluster whose dispatcher started the run.
+	Cluster string `json:"cluster"`
+	// Runner names the RunnerCluster that has the Job, if one does.
+	Runner     string    `json:"runner,omitempty"`
+	Namespace  string    `json:"namespace"`
+	Job        string    `json:"job"`
+	Generation int64     `json:"generation"`
+	Started    time.Time `json:"started"`
+	// Attempt is the fingerprint of all that could mend a failure: inputs, credentials and spec.
+	Attempt string `json:"attempt"`
+	Bundle  Bundle `json:"bundle,omitzero"`
+	// State is the fingerprint of the state that the run starts from, or for an unsettled run, left behind.
+	State       string    `json:"state,omitempty"`
+	Plan        string    `json:"plan,omitempty"`
+	Approval    *Approval `json:"approval,omitempty"`
+	CancelledBy string    `json:"cancelledBy,omitempty"`
+	// Author is the person who asked for the run. Adopt and Unlock are what their request said.
+	Author string `json:"author,omitempty"`
+	Adopt  string `json:"adopt,omitempty"`
+	Unlock string `json:"unlock,omitempty"`
+	// Command is the engine's subcommand, for exec. Its arguments are in the notes.
+	Command string `json:"command,omitempty"`
+	// Lineage is for the empty state that an adoption may have to accept.
+	Lineage string `json:"lineage,omitempty"`
+
+	Finished time.Time `json:"finished,omitzero"`
+	Outcome  Outcome   `json:"outcome,omitempty"`
+	Reason   string    `json:"reason,omitempty"`
+	// LateState is the fingerprint of the last state that an unsettled run was seen to write.
+	LateState string `json:"lateState,omitempty"`
+	ExitCode  int    `json:"exitCode,omitempty"`
+	Counts    Counts `json:"counts,omitzero"`
+	Log       Ref    `json:"log,omitzero"`
+	PlanText  Ref    `json:"planText,omitzero"`
+	PlanJSON  Ref    `json:"planJSON,omitzero"`
+}
+
+// An Approval says who let a plan be applied.
+type Approval struct {
+	// Via is "request", "spec" for spec.approvePlan, or "auto".
+	Via string `json:"via"`
+	// By is the user of a request.
+	By string `json:"by,omitempty"`
+}
+
+// Counts sums up a plan. A replacement counts only as Replace.
+type Counts struct {
+	Create  int `json:"create,omitempty"`
+	Update  int `json:"update,omitempty"`
+	Replace int `json:"replace,omitempty"`
+	Delete  int `json:"delete,omitempty"`
+	// Other counts imports, moves, removals from state and changed outputs.
+	Other int `json:"other,omitempty"`
+}
+
+// A Plan is a stored plan that has not been applied.
+type Plan struct {
+	ID  string `json:"id"`
+	Run string `json:"run"`
+	// Identity is the fingerprint of inputs, state, engine version, lock file, modules and changes.
+	Identity string `json:"identity"`
+	// State is the fingerprint of the state that it was planned against.
+	State    string `json:"state,omitempty"`
+	Bundle   Bundle `json:"bundle"`
+	Text     Ref    `json:"text"`
+	JSON     Ref    `json:"json,omitzero"`
+	Counts   Counts `json:"counts"`
+	Destroy  bool   `json:"destroy,omitempty"`
+	Deletion bool   `json:"deletion,omitempty"`
+	Drift    bool   `json:"drift,omitempty"`
+}
+
+// IsSession reports whether a person, not a plan, drives the engine.
+func (k RunKind) IsSession() bool { return k == RunExec || k == RunShell }
