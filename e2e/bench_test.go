@@ -59,7 +59,11 @@ func (w *tenant) bare(script string) time.Duration {
 	return (<-ended).Sub(start)
 }
 
-const bareApply = "tofu init; tofu plan -out=p; tofu apply p"
+const (
+	bareApply = "tofu init; tofu plan -out=p; tofu apply p"
+	// bareGatedApply is the least that the engine must do for anything that looks at a plan before applying it.
+	bareGatedApply = "tofu init; tofu plan -out=p; tofu show -json p >p.json; tofu apply p"
+)
 
 // quiet waits until the node has finished with every Job, so that one measurement does not pay for the last.
 func (w *tenant) quiet() {
@@ -149,30 +153,39 @@ func profileCPU() func(units int) map[string]time.Duration {
 	}
 }
 
+// fortyBare runs 40 bare Jobs, 4 at a time.
+func (w *tenant) fortyBare(script string) time.Duration {
+	var group errgroup.Group
+	group.SetLimit(4)
+	start := time.Now()
+	for range 40 {
+		group.Go(func() error { w.bare(script); return nil })
+	}
+	_ = group.Wait()
+	return time.Since(start)
+}
+
 func BenchmarkForty(b *testing.B) {
+	const spec = "path: stack, sourceRef: {kind: ConfigMap, name: repository}"
 	w := alone(b)
 	w.module("module", five)
 	tree := files{"stack/main.tf": five, "README.md": "first"}
 	w.tree("repository", tree)
-	var baseline, measured []time.Duration
-	for round := range 2 {
-		var group errgroup.Group
-		group.SetLimit(4)
-		start, profile := time.Now(), profileCPU()
-		for range 40 {
-			group.Go(func() error { w.bare(bareApply); return nil })
-		}
-		_ = group.Wait()
-		baseline = append(baseline, time.Since(start))
+	profiled := func(what string, forty func() time.Duration) time.Duration {
+		profile := profileCPU()
+		took := forty()
 		w.quiet()
-		fmt.Println("CPU per bare Job:", profile(40))
-		profile = profileCPU()
-		measured = append(measured, w.timeUntilReady(40, w.createMany(40*round, 40, "path: stack, sourceRef: {kind: ConfigMap, name: repository}")))
-		w.quiet()
-		fmt.Println("CPU per object:  ", profile(40))
+		fmt.Printf("40 %s: %s; processor time for each: %v\n", what, took.Round(time.Millisecond), profile(40))
+		return took
 	}
-	fmt.Println("40 new objects:", measured, "40 bare Jobs:", baseline)
-	compare(b, "40 new objects, 4 at a time", []time.Duration{measured[0] + measured[1]}, []time.Duration{baseline[0] + baseline[1]})
+	var baseline, gated, measured time.Duration
+	for round := range 2 {
+		baseline += profiled("bare Jobs", func() time.Duration { return w.fortyBare(bareApply) })
+		measured += profiled("new objects", func() time.Duration { return w.timeUntilReady(40, w.createMany(40*round, 40, spec)) })
+		gated += profiled("bare Jobs that also run show", func() time.Duration { return w.fortyBare(bareGatedApply) })
+	}
+	compare(b, "40 new objects, 4 at a time", []time.Duration{measured / 2}, []time.Duration{baseline / 2})
+	compare(b, "40 bare Jobs that also run show", []time.Duration{gated / 2}, []time.Duration{baseline / 2})
 	before := len(w.jobs())
 	tree["README.md"] = "second"
 	w.timeUntilReady(80, func() { w.tree("repository", tree) })

@@ -50,7 +50,7 @@ func (w *ResultWatcher) poll(ctx context.Context, name store.Name, ledger *store
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(min(max(earliest-age, age/40, shortest*w.size()), longest)):
+		case <-time.After(min(max(earliest-age, age/40, shortest*w.crowding()), longest)):
 		}
 		if ledger.Holds(ctx, key) {
 			w.Wake(name)
@@ -59,11 +59,12 @@ func (w *ResultWatcher) poll(ctx context.Context, name store.Name, ledger *store
 	}
 }
 
-// size stretches the shortest pause, so that many runs together cost the store no more than one.
-func (w *ResultWatcher) size() time.Duration {
+// crowding stretches the shortest pause. With many runs open, throughput matters more than the fraction of a second
+// that looking saves, so together they cost the store less than one does alone.
+func (w *ResultWatcher) crowding() time.Duration {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return time.Duration(len(w.watches))
+	return time.Duration(len(w.watches) * len(w.watches))
 }
 
 func (w *ResultWatcher) stop(name store.Name) {
