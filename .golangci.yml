@@ -4,10 +4,14 @@ run:
   timeout: 15m
 linters:
   default: standard
-  enable: [bodyclose, errorlint, gocyclo, misspell, nilerr, nolintlint, revive, unconvert]
+  enable: [bodyclose, errorlint, gocyclo, lll, misspell, nilerr, nolintlint, revive, unconvert]
   settings:
     gocyclo:
       min-complexity: 20
+    lll:
+      # Lines are wrapped at 120. The rest is for tables and quoted YAML.
+      line-length: 140
+      tab-width: 4
     misspell:
       ignore-rules: [cancelled]
     staticcheck:
@@ -17,6 +21,7 @@ linters:
       rules: [{name: exported, arguments: [disableStutteringCheck]}, {name: receiver-naming}, {name: redefines-builtin-id}, {name: unused-parameter}]
   exclusions:
     presets: [std-error-handling]
+    rules: [{linters: [lll], source: '// \+kubebuilder:'}]
 formatters:
   enable: [gofmt]
 issues:

@@ -33,7 +33,8 @@ func TestFileKeyOpensOnlyItsFile(t *testing.T) {
 		file, other := seal(keyring, content), seal(keyring, content)
 		received := must(crypto.Receive(file.Ciphertext(), file.Size()))
 		key := must(received.Key(keyring.Identities()...))
-		if got := must(io.ReadAll(must(received.Open(key.Identity())))); !bytes.Equal(got, content) || received.Digest() != file.Digest() {
+		got := must(io.ReadAll(must(received.Open(key.Identity()))))
+		if !bytes.Equal(got, content) || received.Digest() != file.Digest() {
 			t.Errorf("%d bytes did not come back", size)
 		}
 		if _, err := other.Open(key.Identity()); err == nil {
@@ -49,7 +50,8 @@ func TestRotationKeepsWhatRetirementDoesNot(t *testing.T) {
 	old := must(crypto.NewKeyring(time.Now()))
 	file, document := seal(old, []byte("x")), old.Sign([]byte(`{}`))
 	rotated := must(crypto.ParseKeyring(must(old.Rotate(time.Now())).Marshal()))
-	if _, err := file.Open(rotated.Identities()...); err != nil || rotated.Recipient() == old.Recipient() || rotated.Fingerprint("a") != old.Fingerprint("a") {
+	_, err := file.Open(rotated.Identities()...)
+	if err != nil || rotated.Recipient() == old.Recipient() || rotated.Fingerprint("a") != old.Fingerprint("a") {
 		t.Errorf("rotation must change the recipient, and keep old files and fingerprints: %v", err)
 	}
 	if _, err := rotated.Retire(rotated.CurrentKey()); err == nil {
@@ -59,7 +61,8 @@ func TestRotationKeepsWhatRetirementDoesNot(t *testing.T) {
 	if _, err := file.Open(retired.Identities()...); err == nil {
 		t.Error("a retired key still opens files")
 	}
-	if _, signer, err := must(crypto.ParsePublicKeys(retired.PublicKeys().PEM())).Verify(document); err != nil || signer != old.CurrentKey() {
+	if _, signer, err := must(crypto.ParsePublicKeys(retired.PublicKeys().PEM())).Verify(document); err != nil ||
+		signer != old.CurrentKey() {
 		t.Errorf("a retired key no longer verifies: %v", err)
 	}
 	if old.Fingerprint("a", "bc") == old.Fingerprint("ab", "c") {
@@ -71,7 +74,9 @@ func TestEveryByteOfADocumentIsProtected(t *testing.T) {
 	keyring := must(crypto.NewKeyring(time.Now()))
 	document := keyring.Sign([]byte(`{"a":"<b>"}`))
 	for i := range document {
-		for _, changed := range [][]byte{slices.Insert(bytes.Clone(document), i, ' '), slices.Replace(bytes.Clone(document), i, i+1, document[i]^1)} {
+		for _, changed := range [][]byte{
+			slices.Insert(bytes.Clone(document), i, ' '), slices.Replace(bytes.Clone(document), i, i+1, document[i]^1),
+		} {
 			if _, _, err := keyring.PublicKeys().Verify(changed); err == nil {
 				t.Fatalf("%q verifies", changed)
 			}

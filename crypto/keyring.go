@@ -64,13 +64,15 @@ func ParseKeyring(data []byte) (*Keyring, error) {
 		return nil, errors.New("the keyring is not valid JSON")
 	}
 	if doc.Version != keyringVersion {
-		return nil, fmt.Errorf("the keyring has format version %d, and this release reads %d", doc.Version, keyringVersion)
+		return nil, fmt.Errorf("the keyring has format version %d, and this release reads %d",
+			doc.Version, keyringVersion)
 	}
 	return loadKeyring(doc)
 }
 
 func loadKeyring(doc keyringDocument) (*Keyring, error) {
-	if doc.Store == "" || len(doc.FingerprintKey) != 32 || len(doc.Keys) == 0 || doc.Keys[len(doc.Keys)-1].Identity == "" {
+	if doc.Store == "" || len(doc.FingerprintKey) != 32 || len(doc.Keys) == 0 ||
+		doc.Keys[len(doc.Keys)-1].Identity == "" {
 		return nil, errors.New("the keyring lacks its store id, its fingerprint key or a current key")
 	}
 	keyring := &Keyring{doc: doc}
@@ -120,7 +122,10 @@ func (k *Keyring) Rotate(now time.Time) (*Keyring, error) {
 	}
 	doc := k.nextGeneration()
 	doc.Keys = append(doc.Keys, keyDocument{
-		Created: now.UTC().Truncate(time.Second), PublicKey: public, Identity: identity.String(), SigningSeed: private.Seed(),
+		Created:     now.UTC().Truncate(time.Second),
+		PublicKey:   public,
+		Identity:    identity.String(),
+		SigningSeed: private.Seed(),
 	})
 	return loadKeyring(doc)
 }

@@ -44,7 +44,9 @@ func ParseRecipients(keys ...string) ([]age.Recipient, error) {
 	for i, key := range keys {
 		recipient, err := age.ParseX25519Recipient(strings.TrimSpace(key))
 		if err != nil {
-			return nil, fmt.Errorf(`recipient %d is not an age X25519 public key; "age-keygen -y FILE" prints one, starting with age1`, i+1)
+			return nil, fmt.Errorf(
+				`recipient %d is not an age X25519 public key; "age-keygen -y FILE" prints one, starting with age1`,
+				i+1)
 		}
 		recipients[i] = recipient
 	}

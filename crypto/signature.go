@@ -65,7 +65,8 @@ func (keys PublicKeys) PEM() []byte {
 	var out []byte
 	for _, id := range slices.Sorted(maps.Keys(keys)) {
 		der, _ := x509.MarshalPKIXPublicKey(keys[id]) // Ed25519 is a supported type.
-		out = fmt.Appendf(out, "terrajob key %s\n%s", id, pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}))
+		out = fmt.Appendf(out, "terrajob key %s\n%s",
+			id, pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}))
 	}
 	return out
 }

@@ -39,15 +39,25 @@ func slim(item any) (any, error) {
 func slimPod(pod *corev1.Pod) {
 	spec := corev1.PodSpec{NodeName: pod.Spec.NodeName, ReadinessGates: pod.Spec.ReadinessGates}
 	for _, container := range pod.Spec.Containers {
-		spec.Containers = append(spec.Containers, corev1.Container{Name: container.Name, Resources: corev1.ResourceRequirements{Limits: container.Resources.Limits}})
+		spec.Containers = append(spec.Containers, corev1.Container{
+			Name: container.Name, Resources: corev1.ResourceRequirements{Limits: container.Resources.Limits},
+		})
 	}
 	for i, status := range pod.Status.ContainerStatuses {
-		pod.Status.ContainerStatuses[i] = corev1.ContainerStatus{Name: status.Name, Image: status.Image, State: status.State}
+		pod.Status.ContainerStatuses[i] = corev1.ContainerStatus{
+			Name: status.Name, Image: status.Image, State: status.State,
+		}
 	}
 	pod.Spec, pod.OwnerReferences = spec, nil
-	pod.Labels = map[string]string{v1alpha1.LabelRun: pod.Labels[v1alpha1.LabelRun], v1alpha1.LabelTerraform: pod.Labels[v1alpha1.LabelTerraform]}
+	pod.Labels = map[string]string{
+		v1alpha1.LabelRun: pod.Labels[v1alpha1.LabelRun], v1alpha1.LabelTerraform: pod.Labels[v1alpha1.LabelTerraform],
+	}
 	pod.Status = corev1.PodStatus{
-		Phase: pod.Status.Phase, Reason: pod.Status.Reason, Message: pod.Status.Message, Conditions: pod.Status.Conditions,
-		ContainerStatuses: pod.Status.ContainerStatuses, InitContainerStatuses: pod.Status.InitContainerStatuses,
+		Phase:                 pod.Status.Phase,
+		Reason:                pod.Status.Reason,
+		Message:               pod.Status.Message,
+		Conditions:            pod.Status.Conditions,
+		ContainerStatuses:     pod.Status.ContainerStatuses,
+		InitContainerStatuses: pod.Status.InitContainerStatuses,
 	}
 }

@@ -70,17 +70,27 @@ func newManager(config *rest.Config, options *Options) (manager.Manager, error) 
 	return manager.New(config, manager.Options{
 		Scheme: scheme,
 		Cache: cache.Options{
-			ByObject:         map[client.Object]cache.ByObject{&batchv1.Job{}: {Label: ownRuns}, &corev1.Pod{}: {Label: ownRuns}},
+			ByObject: map[client.Object]cache.ByObject{
+				&batchv1.Job{}: {Label: ownRuns}, &corev1.Pod{}: {Label: ownRuns},
+			},
 			DefaultTransform: slim,
 		},
-		Metrics: metricsserver.Options{BindAddress: options.metricsAddress}, HealthProbeBindAddress: options.healthAddress,
-		LeaderElection: options.leaderElection, LeaderElectionID: "terrajob", LeaderElectionNamespace: options.namespace,
-		LeaderElectionReleaseOnCancel: true, GracefulShutdownTimeout: new(5 * time.Second),
+		Metrics:                       metricsserver.Options{BindAddress: options.metricsAddress},
+		HealthProbeBindAddress:        options.healthAddress,
+		LeaderElection:                options.leaderElection,
+		LeaderElectionID:              "terrajob",
+		LeaderElectionNamespace:       options.namespace,
+		LeaderElectionReleaseOnCancel: true,
+		GracefulShutdownTimeout:       new(5 * time.Second),
 	})
 }
 
-func newReconciler(ctx context.Context, mgr manager.Manager, options *Options, waker *controller.Waker) (*controller.Reconciler, error) {
-	live, err := client.New(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
+func newReconciler(
+	ctx context.Context, mgr manager.Manager, options *Options, waker *controller.Waker,
+) (*controller.Reconciler, error) {
+	live, err := client.New(mgr.GetConfig(), client.Options{
+		Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient(),
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -95,9 +105,21 @@ func newReconciler(ctx context.Context, mgr manager.Manager, options *Options, w
 		return counted.Measure(name, bucket), err
 	}
 	return controller.NewReconciler(&controller.Reconciler{
-		Config: config, Live: live, Cache: cached, Metrics: counted, Now: time.Now, Wake: waker.Wake, Vet: controller.RequestVetter{Live: live}.Vet,
-		Zones:   &zone.Registry{Namespace: options.namespace, Default: options.zone, Live: live, Cache: cached, Connect: connect},
-		Sites:   &site.Registry{Local: &site.Site{Live: live, Cache: cached, Defaults: options.podDefaults}, Lifetime: ctx, Wake: waker.Wake},
+		Config:  config,
+		Live:    live,
+		Cache:   cached,
+		Metrics: counted,
+		Now:     time.Now,
+		Wake:    waker.Wake,
+		Vet:     controller.RequestVetter{Live: live}.Vet,
+		Zones: &zone.Registry{
+			Namespace: options.namespace, Default: options.zone, Live: live, Cache: cached, Connect: connect,
+		},
+		Sites: &site.Registry{
+			Local:    &site.Site{Live: live, Cache: cached, Defaults: options.podDefaults},
+			Lifetime: ctx,
+			Wake:     waker.Wake,
+		},
 		Inputs:  &inputs.Resolver{Live: live, Cache: cached, Fetcher: source.NewFetcher(options.artifactHosts)},
 		Queue:   queue.New(options.maxRuns, options.maxNamespaceRuns, waker.Wake),
 		Results: &controller.ResultWatcher{Lifetime: ctx, Wake: waker.Wake},
@@ -112,7 +134,8 @@ func snapshots(ctx context.Context, mgr manager.Manager, reconciler *controller.
 			return metrics.Snapshot{}
 		}
 		var objects v1alpha1.TerraformList
-		_ = mgr.GetCache().List(ctx, &objects, client.UnsafeDisableDeepCopy) // It fails only while the cache starts or stops.
+		// It fails only while the cache starts or stops.
+		_ = mgr.GetCache().List(ctx, &objects, client.UnsafeDisableDeepCopy)
 		active, queued := reconciler.Queue.Size()
 		return metrics.Snapshot{Leading: true, Active: active, Queued: queued, Objects: objects.Items}
 	}

@@ -36,40 +36,64 @@ type Options struct {
 // BindFlags registers the dispatcher's flags.
 func (o *Options) BindFlags(flags *pflag.FlagSet) {
 	o.zone.Name = v1alpha1.DefaultZone
-	flags.StringVar(&o.namespace, "namespace", os.Getenv("POD_NAMESPACE"), "the dispatcher's own namespace, which holds the keyrings (default $POD_NAMESPACE)")
-	o.zone.Config.BindFlags(flags)
-	flags.StringVar(&o.zone.CredentialsSecret, "store-credentials-secret", "", "Secret in the dispatcher's namespace with the static credentials, in place of the environment")
-	flags.StringVar(&o.zone.Config.JobEndpoint, "store-job-endpoint", "", "URL by which Jobs reach the store, if that differs")
-	flags.StringVar(&o.zone.Config.PublicEndpoint, "store-public-endpoint", "", "URL by which people reach the store, if that differs")
-	flags.StringSliceVar(&o.zone.Recovery, "recovery-recipient", nil, "age public key, kept offline, to which everything is encrypted as well")
-	flags.BoolVar(&o.withoutRecovery, "without-recovery", false, "accept that losing the keyring loses managed state")
-	flags.DurationVar(&o.config.URLLifetime, "url-lifetime", time.Hour, "how long a presigned URL outlives the grace period; the dispatcher may be down for half of it without delaying a run")
+	flags.StringVar(&o.namespace, "namespace", os.Getenv("POD_NAMESPACE"),
+		"the dispatcher's own namespace, which holds the keyrings (default $POD_NAMESPACE)")
+	o.bindStore(flags)
+	o.bindRetention(flags)
+	o.bindRuns(flags)
+	flags.BoolVar(&o.leaderElection, "leader-elect", true, "let only one replica work")
+	flags.StringVar(&o.metricsAddress, "metrics-address", ":8080", "address that serves /metrics; 0 is off")
+	flags.StringVar(&o.healthAddress, "health-address", ":8081", "address that serves /healthz and /readyz")
+	flags.StringVar(&o.eventsAddress, "events-address", "",
+		"URL of Flux's notification-controller, to which events are posted as well")
+}
 
+func (o *Options) bindStore(flags *pflag.FlagSet) {
+	o.zone.Config.BindFlags(flags)
+	flags.StringVar(&o.zone.CredentialsSecret, "store-credentials-secret", "",
+		"Secret in the dispatcher's namespace with the static credentials, in place of the environment")
+	flags.StringVar(&o.zone.Config.JobEndpoint, "store-job-endpoint", "",
+		"URL by which Jobs reach the store, if that differs")
+	flags.StringVar(&o.zone.Config.PublicEndpoint, "store-public-endpoint", "",
+		"URL by which people reach the store, if that differs")
+	flags.StringSliceVar(&o.zone.Recovery, "recovery-recipient", nil,
+		"age public key, kept offline, to which everything is encrypted as well")
+	flags.BoolVar(&o.withoutRecovery, "without-recovery", false, "accept that losing the keyring loses managed state")
+	flags.DurationVar(&o.config.URLLifetime, "url-lifetime", time.Hour, "how long a presigned URL outlives the grace "+
+		"period; the dispatcher may be down for half of it without delaying a run")
+}
+
+func (o *Options) bindRetention(flags *pflag.FlagSet) {
 	retention := &o.zone.Retention
 	flags.DurationVar(&retention.Runs, "retain-runs", 90*day, "how long the logs and plans of runs are kept")
-	flags.DurationVar(&retention.Workspaces, "retain-workspaces", 7*day, "how long Workspace BLOBs that are no longer in use are kept")
-	flags.DurationVar(&retention.State, "retain-state", 90*day, "how long a version of state is kept after it was replaced")
-	flags.IntVar(&retention.StateVersions, "retain-state-versions", 20, "how many versions of state are kept whatever their age")
+	flags.DurationVar(&retention.Workspaces, "retain-workspaces", 7*day,
+		"how long Workspace BLOBs that are no longer in use are kept")
+	flags.DurationVar(&retention.State, "retain-state", 90*day,
+		"how long a version of state is kept after it was replaced")
+	flags.IntVar(&retention.StateVersions, "retain-state-versions", 20,
+		"how many versions of state are kept whatever their age")
 	flags.DurationVar(&o.sweepInterval, "sweep-interval", 6*time.Hour, "how often retention is applied")
+}
 
+func (o *Options) bindRuns(flags *pflag.FlagSet) {
 	flags.StringVar(&o.podDefaults.Image, "job-image", "", "image of Jobs for the engine opentofu")
 	flags.StringVar(&o.podDefaults.TerraformImage, "job-terraform-image", "", "image of Jobs for the engine terraform")
-	flags.Func("job-defaults", "`JSON` or YAML with the imagePullSecrets, env, resources, nodeSelector and tolerations of Jobs", func(text string) error {
-		return yaml.UnmarshalStrict([]byte(text), &o.podDefaults)
-	})
-	flags.DurationVar(&o.config.StartTimeout, "start-timeout", 2*time.Minute, "how long an unschedulable or unmountable pod is waited for; ten times that when no cause is known")
+	flags.Func("job-defaults",
+		"`JSON` or YAML with the imagePullSecrets, env, resources, nodeSelector and tolerations of Jobs",
+		func(text string) error {
+			return yaml.UnmarshalStrict([]byte(text), &o.podDefaults)
+		})
+	flags.DurationVar(&o.config.StartTimeout, "start-timeout", 2*time.Minute,
+		"how long an unschedulable or unmountable pod is waited for; ten times that when no cause is known")
 	flags.IntVar(&o.maxRuns, "max-concurrent-runs", 10, "most runs at a time; 0 is no limit")
-	flags.IntVar(&o.maxNamespaceRuns, "max-concurrent-runs-per-namespace", 0, "most runs at a time in one namespace; 0 is no limit")
-	flags.StringVar(&o.zone.Teardown, "teardown-namespace", "", "where destroys run when their own namespace is being deleted")
+	flags.IntVar(&o.maxNamespaceRuns, "max-concurrent-runs-per-namespace", 0,
+		"most runs at a time in one namespace; 0 is no limit")
+	flags.StringVar(&o.zone.Teardown, "teardown-namespace", "",
+		"where destroys run when their own namespace is being deleted")
 	flags.BoolVar(&o.config.AllowShell, "allow-shell", false, "grant shell requests")
 	flags.StringSliceVar(&o.artifactHosts, "artifact-host",
 		[]string{"source-controller.flux-system.svc.cluster.local", "source-watcher.flux-system.svc.cluster.local"},
 		"host, host:port or *.domain from which artifacts may be fetched")
-
-	flags.BoolVar(&o.leaderElection, "leader-elect", true, "let only one replica work")
-	flags.StringVar(&o.metricsAddress, "metrics-address", ":8080", "address that serves /metrics; 0 is off")
-	flags.StringVar(&o.healthAddress, "health-address", ":8081", "address that serves /healthz and /readyz")
-	flags.StringVar(&o.eventsAddress, "events-address", "", "URL of Flux's notification-controller, to which events are posted as well")
 }
 
 func (o *Options) validate() error {
@@ -81,11 +105,14 @@ func (o *Options) validate() error {
 	case o.podDefaults.Image == "":
 		return errors.New("set --job-image")
 	case (len(o.zone.Recovery) > 0) == o.withoutRecovery:
-		return errors.New("losing the keyring loses managed state: set --recovery-recipient to an age public key that you keep offline, or else --without-recovery")
+		return errors.New("losing the keyring loses managed state: " +
+			"set --recovery-recipient to an age public key that you keep offline, or else --without-recovery")
 	case o.zone.Teardown == o.namespace:
 		return errors.New("--teardown-namespace must not be the dispatcher's own, which holds the keyring")
-	case o.config.URLLifetime < 2*time.Second || o.config.StartTimeout <= 0 || o.sweepInterval <= 0 || o.maxRuns < 0 || o.maxNamespaceRuns < 0:
-		return errors.New("--url-lifetime must be at least 2s, --start-timeout and --sweep-interval positive, and no limit negative")
+	case o.config.URLLifetime < 2*time.Second || o.config.StartTimeout <= 0 || o.sweepInterval <= 0 || o.maxRuns < 0 ||
+		o.maxNamespaceRuns < 0:
+		return errors.New(
+			"--url-lifetime must be at least 2s, --start-timeout and --sweep-interval positive, and no limit negative")
 	}
 	if _, err := crypto.ParseRecipients(o.zone.Recovery...); err != nil {
 		return fmt.Errorf("--recovery-recipient: %w", err)

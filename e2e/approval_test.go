@@ -19,13 +19,15 @@ func TestEachPlanNeedsItsOwnApproval(t *testing.T) {
 	w := parallel(t)
 	w.module("app", sized)
 	w.secret("vars", files{})
-	w.create("app", "vars: [{name: size, value: 1}], varsFrom: [{kind: Secret, name: vars}], writeOutputsToSecret: {name: app-outputs}, storeReadablePlan: json")
+	w.create("app", "vars: [{name: size, value: 1}], varsFrom: [{kind: Secret, name: vars}], "+
+		"writeOutputsToSecret: {name: app-outputs}, storeReadablePlan: json")
 	first := w.await("app", "PlanWaiting")
 	id := first.Status.Plan.Pending
 	contains(t, fmt.Sprint(first.Status.Plan.Changes), "{terraform_data.sized create}")
 	contains(t, w.kubectl("get", "events"), "Plan "+id+" is waiting: 1 to add.")
 	contains(t, w.kubectl("logs", "job/"+first.Status.Run.Job), "terraform_data.sized will be created")
-	contains(t, w.kubectl("get", "secret", "tfplan-default-app", "--output=go-template={{base64decode .data.tfplan}}"), `"resource_changes"`)
+	contains(t, w.kubectl("get", "secret", "tfplan-default-app", "--output=go-template={{base64decode .data.tfplan}}"),
+		`"resource_changes"`)
 	w.kubectl("delete", "job", first.Status.Run.Job, "--cascade=foreground")
 	contains(t, w.cli("plan", "app"), "terraform_data.sized will be created")
 
@@ -35,7 +37,8 @@ func TestEachPlanNeedsItsOwnApproval(t *testing.T) {
 	second := w.await("app", "PlanWaiting")
 	w.secret("vars", files{"size": "3"})
 	third := w.awaitAfter(second, "PlanWaiting")
-	equal(t, "the distinct ids", len(map[string]bool{id: true, second.Status.Plan.Pending: true, third.Status.Plan.Pending: true}), 3)
+	equal(t, "the distinct ids",
+		len(map[string]bool{id: true, second.Status.Plan.Pending: true, third.Status.Plan.Pending: true}), 3)
 	equal(t, "the size", w.output("app", "size"), "1")
 	w.fails(refused, "applied already", "approve", "app", id)
 }
@@ -87,7 +90,9 @@ func TestDriftIsOfferedUnderOneID(t *testing.T) {
 	w.patch("app", "interval: 500ms")
 	drifted := w.says("app", "PlanWaiting")
 	contains(t, condition(drifted, v1alpha1.ConditionDrifted).Message, "local_file.note")
-	later := w.until("app", "has planned three more times", func(o *v1alpha1.Terraform) bool { return o.Status.Ledger.Sequence >= drifted.Status.Ledger.Sequence+6 })
+	later := w.until("app", "has planned three more times", func(o *v1alpha1.Terraform) bool {
+		return o.Status.Ledger.Sequence >= drifted.Status.Ledger.Sequence+6
+	})
 	equal(t, "the id", later.Status.Plan.Pending, drifted.Status.Plan.Pending)
 	w.patch("app", "disableDriftDetection: true")
 	w.cli("approve", "app", drifted.Status.Plan.Pending)
@@ -126,7 +131,9 @@ func TestFilesWrittenWhilePlanningReachTheApply(t *testing.T) {
 				}
 			}
 			resource "terraform_data" "upload" {
-				provisioner "local-exec" { command = "echo '${data.archive_file.code.output_sha256}  build/code.zip' | sha256sum -c && test -n '${var.once}'" }
+				provisioner "local-exec" {
+				command = "echo '${data.archive_file.code.output_sha256}  build/code.zip' | sha256sum -c && test -n '${var.once}'"
+			}
 			}`)
 		w.create("app", engine+", varsFrom: [{kind: Secret, name: vars}], workspace: blue")
 		contains(w, w.cli("approve", "app", w.await("app", "PlanWaiting").Status.Plan.Pending), "1 added")
@@ -153,7 +160,8 @@ func TestGatesAndModes(t *testing.T) {
 	equal(t, "the exit code of a declined approval", code, refused)
 	shown, asked, code := w.run("y\n", "approve", "app")
 	equal(t, "the exit code", code, 0)
-	contains(t, shown+asked, "terraform_data.a will be destroyed", "Apply "+gated.Status.Plan.Pending+"?", "1 destroyed")
+	contains(t, shown+asked, "terraform_data.a will be destroyed", "Apply "+gated.Status.Plan.Pending+"?",
+		"1 destroyed")
 	equal(t, "the resources", w.await("app", "Destroyed").Status.State.Resources, 0)
 }
 
@@ -170,12 +178,14 @@ func TestApproverCanOnlyApprove(t *testing.T) {
 	w.fails(1, "forbidden", "--as=alice", "suspend", "app")
 	_, err := w.tryKubectl("", "--as=alice", "get", "secrets")
 	contains(t, fmt.Sprint(err), "Forbidden")
-	_, err = w.tryKubectl("{apiVersion: terrajob.dev/v1alpha1, kind: TerraformRequest, metadata: {name: r}, spec: {terraform: app, action: approve, user: bob, plan: "+id+"}}",
+	_, err = w.tryKubectl("{apiVersion: terrajob.dev/v1alpha1, kind: TerraformRequest, metadata: {name: r}, "+
+		"spec: {terraform: app, action: approve, user: bob, plan: "+id+"}}",
 		"--as=alice", "create", "--filename=-")
 	contains(t, fmt.Sprint(err), "spec.user must be the caller")
 
 	contains(t, w.cli("--as=alice", "approve", "app", id), "Apply complete!")
-	equal(t, "the approval in the ledger", *w.history("app")[0].Current.LastRun.Approval, store.Approval{Via: "request", By: "alice"})
+	equal(t, "the approval in the ledger", *w.history("app")[0].Current.LastRun.Approval,
+		store.Approval{Via: "request", By: "alice"})
 	contains(t, w.kubectl("get", "terraformrequests"), "alice", "Succeeded")
 }
 
@@ -188,7 +198,10 @@ func TestRequestIsRefusedWithoutThePolicy(t *testing.T) {
 	w.fails(refused, "admission policy", "sync", "app")
 	binding.ResourceVersion = ""
 	check(t, api.Create(ctx, binding))
-	eventually(t, "requests are granted again", func() bool { _, _, code := w.run("", "history", "app"); return code == 0 })
+	eventually(t, "requests are granted again", func() bool {
+		_, _, code := w.run("", "history", "app")
+		return code == 0
+	})
 	equal(t, "the Jobs", len(w.jobs()), 1)
 }
 
@@ -196,7 +209,9 @@ func TestReconcileAnnotation(t *testing.T) {
 	w := parallel(t)
 	w.applied("app", sized, "")
 	w.kubectl("annotate", "tj", "app", v1alpha1.AnnotationReconcile+"=now")
-	handled := w.until("app", "has handled it", func(o *v1alpha1.Terraform) bool { return o.Status.LastHandledReconcileAt == "now" })
+	handled := w.until("app", "has handled it", func(o *v1alpha1.Terraform) bool {
+		return o.Status.LastHandledReconcileAt == "now"
+	})
 	equal(t, "the run", handled.Status.Run.ID+" "+handled.Status.Run.Outcome, "app-3 NoChanges")
 	contains(t, w.cli("get", "--output=yaml"), "kind: List", "lastHandledReconcileAt: now")
 	contains(t, w.cli("logs", "app", "--run=app-1"), "1 added")

@@ -40,13 +40,17 @@ func s3Settings(address string) string {
 const (
 	storeInside = cluster.NodeIP + ":9000"
 	// ownBackend gives the engine other credentials than the backend's, which must not be used for it.
-	ownBackend = `retryInterval: 1h, backendConfigsFrom: [{kind: Secret, name: backend, keys: [access_key, secret_key]}, {kind: ConfigMap, name: key}], runnerPodTemplate: {spec: {env: [
-		{name: AWS_ACCESS_KEY_ID, value: provider}, {name: AWS_SECRET_ACCESS_KEY, value: provider}, {name: AWS_EC2_METADATA_DISABLED, value: "true"}]}}`
+	ownBackend = `retryInterval: 1h, backendConfigsFrom: [{kind: Secret, name: backend, keys: [access_key, secret_key]},
+		{kind: ConfigMap, name: key}], runnerPodTemplate: {spec: {env: [
+		{name: AWS_ACCESS_KEY_ID, value: provider}, {name: AWS_SECRET_ACCESS_KEY, value: provider},
+		{name: AWS_EC2_METADATA_DISABLED, value: "true"}]}}`
 )
 
 // backendAt returns a partial backend block, and makes the Secret and ConfigMap that complete it.
 func (w *tenant) backendAt(address string) string {
-	w.secret("backend", files{"access_key": cluster.StoreUser, "secret_key": cluster.StorePassword + "\n", "password": cluster.StorePassword})
+	w.secret("backend", files{
+		"access_key": cluster.StoreUser, "secret_key": cluster.StorePassword + "\n", "password": cluster.StorePassword,
+	})
 	w.backendKey("state")
 	return "terraform {\nbackend \"s3\" {" + s3Settings(address) + "}\n}\n"
 }
@@ -67,7 +71,8 @@ func onHost(t testing.TB, engine, module string, env ...string) {
 	check(t, os.WriteFile(filepath.Join(folder, "main.tf"), []byte(module), 0o600))
 	for _, args := range [][]string{{"init"}, {"apply", "-auto-approve"}} {
 		command := exec.Command(program, args...)
-		command.Dir, command.Env = folder, append(env, "CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true", "HOME="+folder)
+		command.Dir = folder
+		command.Env = append(env, "CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true", "HOME="+folder)
 		must(tools.Output(command))
 	}
 }
@@ -76,21 +81,29 @@ const three = `resource "terraform_data" "r" { count = 3 }` + "\n" + `output "id
 
 func TestModuleKeepsItsOwnBackend(t *testing.T) {
 	eachEngine(t, func(w *tenant, engine string) {
-		onHost(w, engine, "terraform {\nbackend \"s3\" {"+s3Settings(local.Store)+fmt.Sprintf("key = %q\n}\n}\n", w.backendObject("state"))+three,
+		onHost(w, engine, "terraform {\nbackend \"s3\" {"+s3Settings(local.Store)+
+			fmt.Sprintf("key = %q\n}\n}\n", w.backendObject("state"))+three,
 			"AWS_ACCESS_KEY_ID="+cluster.StoreUser, "AWS_SECRET_ACCESS_KEY="+cluster.StorePassword)
-		found := w.applied("app", w.backendAt(storeInside)+three, engine+", destroyResourcesOnDeletion: true, "+ownBackend)
-		equal(w, "the first run", fmt.Sprint(found.Status.Run.Outcome, " ", found.Status.State.Backend, " ", found.Status.State.Resources), "NoChanges s3 3")
+		found := w.applied("app", w.backendAt(storeInside)+three,
+			engine+", destroyResourcesOnDeletion: true, "+ownBackend)
+		equal(w, "the first run",
+			fmt.Sprint(found.Status.Run.Outcome, " ", found.Status.State.Backend, " ",
+				found.Status.State.Resources), "NoChanges s3 3")
 
 		w.applied("reader", `data "terraform_remote_state" "app" {
 			backend = "s3"
-			config = {`+s3Settings(storeInside)+fmt.Sprintf("key = %q\naccess_key = %q\nsecret_key = var.password\n}\n}\n", w.backendObject("state"), cluster.StoreUser)+`
+			config = {`+s3Settings(storeInside)+
+			fmt.Sprintf("key = %q\naccess_key = %q\nsecret_key = var.password\n}\n}\n",
+				w.backendObject("state"), cluster.StoreUser)+`
 			variable "password" {}
 			output "id" { value = data.terraform_remote_state.app.outputs.id }`,
-			engine+", runnerPodTemplate: {spec: {env: [{name: TF_VAR_password, valueFrom: {secretKeyRef: {name: backend, key: password}}}]}}")
+			engine+", runnerPodTemplate: {spec: {env: [{name: TF_VAR_password, "+
+				"valueFrom: {secretKeyRef: {name: backend, key: password}}}]}}")
 		equal(w, "the remote output", w.output("reader", "id"), w.output("app", "id"))
 
 		w.backendKey("mistyped")
-		equal(w, "Stalled", condition(w.says("app", "BackendChanged", "holds no state", "terrajob adopt"), v1alpha1.ConditionStalled).Status, metav1.ConditionTrue)
+		equal(w, "Stalled", condition(w.says("app", "BackendChanged", "holds no state", "terrajob adopt"),
+			v1alpha1.ConditionStalled).Status, metav1.ConditionTrue)
 		w.delete("app")
 		w.gone("app")
 		equal(w, "the resources in the backend", w.resourcesInBackend("state"), 0)
@@ -109,7 +122,8 @@ func TestAdoptionIntoManagedStateAndOut(t *testing.T) {
 	equal(t, "the backend", w.await("app", "Applied").Status.State.Backend, "managed")
 
 	w.backendKey("second")
-	w.patch("app", fmt.Sprintf("backendConfig: {managed: null, customConfiguration: %q}", "backend \"s3\" {"+s3Settings(storeInside)+"}"))
+	w.patch("app", fmt.Sprintf("backendConfig: {managed: null, customConfiguration: %q}",
+		"backend \"s3\" {"+s3Settings(storeInside)+"}"))
 	w.says("app", "BackendChanged", "from managed to s3")
 	w.cli("adopt", "app", "--copy")
 	equal(t, "the last run", w.await("app", "Applied").Status.Run.Outcome, "NoChanges")
@@ -145,7 +159,8 @@ func TestOnlyOurOwnDeadLockIsReleased(t *testing.T) {
 	w.says("app", "Interrupted")
 	contains(t, w.cli("sync", "app"), "Releasing the lock")
 
-	writeObject(lock, []byte(`{"ID":"0b2e6c1e-laptop","Operation":"OperationTypeApply","Who":"pat@laptop","Version":"1.11.5","Created":"2026-01-01T00:00:00Z"}`))
+	writeObject(lock, []byte(`{"ID":"0b2e6c1e-laptop","Operation":"OperationTypeApply","Who":"pat@laptop",
+		"Version":"1.11.5","Created":"2026-01-01T00:00:00Z"}`))
 	w.fails(runFailed, "locked by pat@laptop, with the lock id 0b2e6c1e-laptop", "sync", "app")
 	w.fails(runFailed, "locked by pat@laptop", "unlock", "app", "another-id")
 	w.cli("unlock", "app", "0b2e6c1e-laptop")
@@ -156,9 +171,11 @@ func TestOnlyOurOwnDeadLockIsReleased(t *testing.T) {
 }
 
 var installLegacyCRD = sync.OnceValue(func() error {
-	return errors.Join(release.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: terraforms.infra.contrib.fluxcd.io},
+	return errors.Join(release.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+		metadata: {name: terraforms.infra.contrib.fluxcd.io},
   spec: {group: infra.contrib.fluxcd.io, scope: Namespaced, names: {kind: Terraform, plural: terraforms},
-  versions: [{name: v1alpha2, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`),
+  versions: [{name: v1alpha2, served: true, storage: true,
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`),
 		tools.Await(patience, func() error {
 			_, err := local.Kubectl("get", "terraforms.v1alpha2.infra.contrib.fluxcd.io")
 			return err
@@ -170,25 +187,33 @@ func TestMigrationFromTofuController(t *testing.T) {
 		check(w, installLegacyCRD())
 		module := three
 		if strings.HasSuffix(engine, "terraform") { // Only Terraform splits state that one Secret cannot hold.
-			module += fmt.Sprintf("\nresource \"terraform_data\" \"large\" { triggers_replace = %q }", hex.EncodeToString(randomBytes(1200<<10)))
+			module += fmt.Sprintf("\nresource \"terraform_data\" \"large\" { triggers_replace = %q }",
+				hex.EncodeToString(randomBytes(1200<<10)))
 		}
-		onHost(w, engine, fmt.Sprintf("terraform {\nbackend \"kubernetes\" {\nsecret_suffix = \"old\"\nnamespace = %q\nconfig_path = %q\n}\n}\n", w.namespace, w.kubeconfig)+module)
-		secrets := w.kubectl("get", "secrets", "--output=jsonpath={range .items[*]}{.metadata.name}@{.metadata.resourceVersion} {end}")
+		onHost(w, engine, fmt.Sprintf(
+			"terraform {\nbackend \"kubernetes\" {\nsecret_suffix = \"old\"\nnamespace = %q\nconfig_path = "+
+				"%q\n}\n}\n", w.namespace, w.kubeconfig)+module)
+		secrets := w.kubectl("get", "secrets",
+			"--output=jsonpath={range .items[*]}{.metadata.name}@{.metadata.resourceVersion} {end}")
 		equal(w, "state in parts", strings.Contains(secrets, "-part-1"), module != three)
 		w.fluxSource("GitRepository")
 		w.publish("GitRepository", "one", archiveOf(files{"main.tf": module}), "")
-		w.apply(`{apiVersion: infra.contrib.fluxcd.io/v1alpha2, kind: Terraform, metadata: {name: app}, spec: {` + engine + `,
-			sourceRef: {kind: GitRepository, name: infra}, interval: 1h, approvePlan: auto, alwaysCleanupRunnerPod: true, backendConfig: {secretSuffix: old, inClusterConfig: true}}}`)
+		w.apply(`{apiVersion: infra.contrib.fluxcd.io/v1alpha2, kind: Terraform, metadata: {name: app}, spec: {` +
+			engine + `,
+			sourceRef: {kind: GitRepository, name: infra}, interval: 1h, approvePlan: auto,
+			alwaysCleanupRunnerPod: true, backendConfig: {secretSuffix: old, inClusterConfig: true}}}`)
 
 		w.apply(w.cli("migrate", "app"))
 		w.says("app", "ImportWaiting", "Suspend it")
 		w.kubectl("patch", "lease", "lock-tfstate-default-old", `--patch={"spec":{"holderIdentity":"runner"}}`)
-		w.kubectl("patch", "terraforms.infra.contrib.fluxcd.io", "app", "--type=merge", `--patch={"spec":{"suspend":true}}`)
+		w.kubectl("patch", "terraforms.infra.contrib.fluxcd.io", "app", "--type=merge",
+			`--patch={"spec":{"suspend":true}}`)
 		w.says("app", "ImportWaiting", "is locked")
 		equal(w, "the Jobs", len(w.jobs()), 0)
 		w.kubectl("delete", "lease", "lock-tfstate-default-old")
 		equal(w, "the first run", w.await("app", "Applied").Status.Run.Outcome, "NoChanges")
-		contains(w, w.kubectl("get", "secrets", "--output=jsonpath={range .items[*]}{.metadata.name}@{.metadata.resourceVersion} {end}"), secrets)
+		contains(w, w.kubectl("get", "secrets",
+			"--output=jsonpath={range .items[*]}{.metadata.name}@{.metadata.resourceVersion} {end}"), secrets)
 
 		w.module("old", three+"\n"+thing("new"))
 		w.create("old", engine+", approvePlan: auto")

@@ -17,7 +17,8 @@ func mebibytes(status, field string) float64 {
 }
 
 func dispatcherMemory(field string) float64 {
-	return mebibytes(must(local.Kubectl("exec", "--namespace", install.Namespace, "deployment/terrajob", "--", "cat", "/proc/1/status")), field)
+	return mebibytes(must(local.Kubectl("exec", "--namespace", install.Namespace, "deployment/terrajob", "--", "cat",
+		"/proc/1/status")), field)
 }
 
 func BenchmarkLargeSource(b *testing.B) {
@@ -28,14 +29,17 @@ func BenchmarkLargeSource(b *testing.B) {
 	var dispatcher, runner []float64
 	for i, size := range []int{1, 200 << 20} {
 		name := fmt.Sprint("stack", i)
-		w.publish("GitRepository", name, archiveOf(files{"ballast": string(randomBytes(size)), name + "/main.tf": `resource "terraform_data" "a" {
+		w.publish("GitRepository", name,
+			archiveOf(files{"ballast": string(randomBytes(size)), name + "/main.tf": `resource "terraform_data" "a" {
 			provisioner "local-exec" { command = "cat /proc/1/status" }
 		}`}), "")
 		w.create(name, "approvePlan: auto, sourceRef: {kind: GitRepository, name: infra}, path: "+name)
 		w.await(name, "Applied")
-		dispatcher, runner = append(dispatcher, dispatcherMemory("VmHWM")), append(runner, mebibytes(w.cli("logs", name), "VmHWM"))
+		dispatcher = append(dispatcher, dispatcherMemory("VmHWM"))
+		runner = append(runner, mebibytes(w.cli("logs", name), "VmHWM"))
 	}
-	fmt.Printf("Peak memory that a 200 MiB source adds: %.0f MiB in the dispatcher, %.0f MiB in terrajob-job\n", dispatcher[1]-dispatcher[0], runner[1]-runner[0])
+	fmt.Printf("Peak memory that a 200 MiB source adds: %.0f MiB in the dispatcher, %.0f MiB in terrajob-job\n",
+		dispatcher[1]-dispatcher[0], runner[1]-runner[0])
 }
 
 func BenchmarkMemoryAtRest(b *testing.B) {
@@ -46,7 +50,8 @@ func BenchmarkMemoryAtRest(b *testing.B) {
 		w.module("module", five)
 		w.timeUntilReady(100, w.createMany(0, 100, "interval: 24h, sourceRef: {kind: ConfigMap, name: module}"))
 		w.quiet()
-		fmt.Printf("Dispatcher's resident memory with %d objects, each with its Job and pod: %.0f MiB, %.0f MiB of it not backed by its program file\n",
+		fmt.Printf("Dispatcher's resident memory with %d objects, each with its Job and pod: %.0f MiB, "+
+			"%.0f MiB of it not backed by its program file\n",
 			total, dispatcherMemory("VmRSS"), dispatcherMemory("RssAnon"))
 	}
 }

@@ -49,9 +49,12 @@ func (w *tenant) bare(script string) time.Duration {
 	name, ended := fmt.Sprint("bare-", bareJobs.Add(1)), make(chan time.Time, 1)
 	w.handle(name, func(http.ResponseWriter, *http.Request) { ended <- time.Now() })
 	kubeJob := &batchv1.Job{ObjectMeta: w.meta(name)}
-	check(w, yaml.UnmarshalStrict([]byte(w.expand(fmt.Sprintf(`{backoffLimit: 0, template: {spec: {restartPolicy: Never, automountServiceAccountToken: false,
-		securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}, volumes: [{name: module, configMap: {name: module}}],
-		containers: [{name: c, image: %q, command: [sh, -ec, %q], env: [{name: CHECKPOINT_DISABLE, value: "1"}], volumeMounts: [{name: module, mountPath: /module}],
+	check(w, yaml.UnmarshalStrict([]byte(w.expand(fmt.Sprintf(`{backoffLimit: 0,
+		template: {spec: {restartPolicy: Never, automountServiceAccountToken: false,
+		securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}},
+		volumes: [{name: module, configMap: {name: module}}],
+		containers: [{name: c, image: %q, command: [sh, -ec, %q], env: [{name: CHECKPOINT_DISABLE, value: "1"}],
+		volumeMounts: [{name: module, mountPath: /module}],
 		securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]}}}`,
 		release.Image, "cd; cp /module/main.tf .; "+script+"; curl -s $OUTSIDE/"+name))), &kubeJob.Spec))
 	start := time.Now()
@@ -78,13 +81,16 @@ func (w *tenant) timeUntilReady(count int, change func()) time.Duration {
 	var list v1alpha1.TerraformList
 	check(w, api.List(ctx, &list, client.InNamespace(w.namespace)))
 	events := must(must(client.NewWithWatch(config, client.Options{Scheme: api.Scheme(), Mapper: api.RESTMapper()})).
-		Watch(ctx, &list, client.InNamespace(w.namespace), &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: list.ResourceVersion}}))
+		Watch(ctx, &list, client.InNamespace(w.namespace), &client.ListOptions{
+			Raw: &metav1.ListOptions{ResourceVersion: list.ResourceVersion},
+		}))
 	defer events.Stop()
 	start, ready := time.Now(), map[string]bool{}
 	change()
 	for event := range events.ResultChan() {
 		object, _ := event.Object.(*v1alpha1.Terraform)
-		if event.Type == watch.Modified && object.Status.ObservedGeneration == object.Generation && condition(object, v1alpha1.ConditionReady).Reason == "Applied" {
+		if event.Type == watch.Modified && object.Status.ObservedGeneration == object.Generation &&
+			condition(object, v1alpha1.ConditionReady).Reason == "Applied" {
 			if ready[object.Name] = true; len(ready) == count {
 				break
 			}
@@ -99,7 +105,8 @@ func median(times []time.Duration) time.Duration {
 }
 
 func compare(b *testing.B, what string, measured, baseline []time.Duration) {
-	fmt.Printf("%s: %s against %s: %.2fx\n", what, median(measured).Round(time.Millisecond), median(baseline).Round(time.Millisecond),
+	fmt.Printf("%s: %s against %s: %.2fx\n",
+		what, median(measured).Round(time.Millisecond), median(baseline).Round(time.Millisecond),
 		median(measured).Seconds()/median(baseline).Seconds())
 	b.ReportMetric(0, "ns/op")
 }
@@ -137,7 +144,8 @@ func profileCPU() func(units int) map[string]time.Duration {
 		ticks := map[string]int{"all": must(strconv.Atoi(whole[1])) + must(strconv.Atoi(whole[3]))}
 		for _, file := range must(filepath.Glob("/proc/[0-9]*/stat")) {
 			stat, _ := os.ReadFile(file)
-			if fields := strings.Fields(string(stat)); len(fields) > 14 && regexp.MustCompile(`^\((kube|etcd|minio|terrajob-disp|containerd\))`).MatchString(fields[1]) {
+			fields := strings.Fields(string(stat))
+			if len(fields) > 14 && regexp.MustCompile(`^\((kube|etcd|minio|terrajob-disp|containerd\))`).MatchString(fields[1]) {
 				ticks[strings.Trim(fields[1], "()")] += must(strconv.Atoi(fields[13])) + must(strconv.Atoi(fields[14]))
 			}
 		}
@@ -147,7 +155,7 @@ func profileCPU() func(units int) map[string]time.Duration {
 	return func(units int) map[string]time.Duration {
 		spent := map[string]time.Duration{}
 		for name, ticks := range sample() {
-			spent[name] = (time.Duration(ticks-before[name]) * 10 * time.Millisecond / time.Duration(units)).Round(time.Millisecond)
+			spent[name] = time.Duration((ticks-before[name])*10/units) * time.Millisecond
 		}
 		return spent
 	}
@@ -181,7 +189,9 @@ func BenchmarkForty(b *testing.B) {
 	var baseline, gated, measured time.Duration
 	for round := range 2 {
 		baseline += profiled("bare Jobs", func() time.Duration { return w.fortyBare(bareApply) })
-		measured += profiled("new objects", func() time.Duration { return w.timeUntilReady(40, w.createMany(40*round, 40, spec)) })
+		measured += profiled("new objects", func() time.Duration {
+			return w.timeUntilReady(40, w.createMany(40*round, 40, spec))
+		})
 		gated += profiled("bare Jobs that also run show", func() time.Duration { return w.fortyBare(bareGatedApply) })
 	}
 	compare(b, "40 new objects, 4 at a time", []time.Duration{measured / 2}, []time.Duration{baseline / 2})
@@ -204,7 +214,9 @@ func BenchmarkAWSProvider(b *testing.B) {
 	module, _, _ := strings.Cut(needsProvider("1.0.0"), "data ")
 	w.module("module", module)
 	w.applied("app", module, spec)
-	eventually(b, "the cache is warm", func() bool { return len(keysBelow(b, "terrajob/v1/"+w.namespace+"/_providers/", "")) == 2 })
+	eventually(b, "the cache is warm", func() bool {
+		return len(keysBelow(b, "terrajob/v1/"+w.namespace+"/_providers/", "")) == 2
+	})
 	const initSeconds = `terrajob_run_phase_duration_seconds_sum{phase="init"}`
 	var baseline, measured []time.Duration
 	upstream := 0
@@ -216,7 +228,8 @@ func BenchmarkAWSProvider(b *testing.B) {
 	}
 	for range 5 {
 		settle()
-		w.bare(`mkdir -p m/registry.test/acme/local; curl -so m/registry.test/acme/local/terraform-provider-local_1.0.0_linux_amd64.zip $OUTSIDE/mirror/registry.test/acme/local/provider.zip
+		w.bare(`p=registry.test/acme/local; mkdir -p m/$p
+			curl -so m/$p/terraform-provider-local_1.0.0_linux_amd64.zip $OUTSIDE/mirror/$p/provider.zip
 			start=$(date +%s%N); tofu init -plugin-dir=m; curl -sd $(($(date +%s%N)-start)) $OUTSIDE/init`)
 		took := outside.received("/" + w.namespace + "/init")
 		baseline = append(baseline, time.Duration(must(strconv.Atoi(took[len(took)-1]))))
@@ -232,18 +245,28 @@ func BenchmarkAWSProvider(b *testing.B) {
 func BenchmarkLongLedger(b *testing.B) {
 	w := alone(b)
 	var requests atomic.Int32
-	w.zone("bucket: terrajob, credentialsSecretName: terrajob-store, endpoint: 'http://"+storeProxy(nil, func(r *http.Request) bool {
-		// Looks for the result and the claim, and uploads of log and checkpoint, follow the clock.
-		if strings.Contains(r.URL.String(), "app") && !regexp.MustCompile(`result|claim|log\.txt|checkpoint`).MatchString(r.URL.Path) {
-			requests.Add(1)
-		}
-		return false
-	})+"'", "")
+	w.zone("bucket: terrajob, credentialsSecretName: terrajob-store, endpoint: 'http://"+
+		storeProxy(nil, func(r *http.Request) bool {
+			// Looks for the result and the claim, and uploads of log and checkpoint, follow the clock.
+			if strings.Contains(r.URL.String(), "app") &&
+				!regexp.MustCompile(`result|claim|log\.txt|checkpoint`).MatchString(r.URL.Path) {
+				requests.Add(1)
+			}
+			return false
+		})+"'", "")
 	w.applied("app", five, "")
-	bucket := must(store.Connect(store.Config{Endpoint: "http://" + local.Store, Bucket: install.Bucket, Prefix: w.namespace, AccessKeyID: cluster.StoreUser, SecretAccessKey: cluster.StorePassword}))
+	bucket := must(store.Connect(store.Config{
+		Endpoint:        "http://" + local.Store,
+		Bucket:          install.Bucket,
+		Prefix:          w.namespace,
+		AccessKeyID:     cluster.StoreUser,
+		SecretAccessKey: cluster.StorePassword,
+	}))
 	keyring := must(crypto.ParseKeyring([]byte(w.cli("keys", "export", "--zone="+w.namespace))))
 	ledger := must(store.New(bucket, keyring, nil)).Ledger(store.Name{Namespace: w.namespace, Name: "app"})
-	fmt.Println("Bytes in a started and a finished record:", len(readObject(keysBelow(b, w.namespace+"/", "ledger/")[1])), len(readObject(keysBelow(b, w.namespace+"/", "ledger/")[0])))
+	fmt.Println("Bytes in a started and a finished record:",
+		len(readObject(keysBelow(b, w.namespace+"/", "ledger/")[1])),
+		len(readObject(keysBelow(b, w.namespace+"/", "ledger/")[0])))
 	for _, length := range []uint64{10, 10_000} {
 		for head := must(ledger.Head(ctx, store.Mark{})); head.Sequence < length; check(b, ledger.Append(ctx, head)) {
 			head = ledger.Next(head, store.EventSettled, time.Now())
@@ -251,12 +274,14 @@ func BenchmarkLongLedger(b *testing.B) {
 		w.cli("sync", "app") // The dispatcher learns of the new records.
 		requests.Store(0)
 		took := w.timeUntilReady(1, func() { w.patch("app", fmt.Sprintf("vars: [{name: size, value: %d}]", length)) })
-		fmt.Printf("Bucket requests for one run after %d records: %d, in %s\n", length, requests.Load(), took.Round(time.Millisecond))
+		fmt.Printf("Bucket requests for one run after %d records: %d, in %s\n",
+			length, requests.Load(), took.Round(time.Millisecond))
 	}
 }
 
 func BenchmarkColdCache(b *testing.B) {
-	check(b, errors.Join(release.Install("runs.maxConcurrent=20", "runs.maxConcurrentPerNamespace=0", "runs.startTimeout=2m"), release.AwaitReady()))
+	check(b, errors.Join(release.Install("runs.maxConcurrent=20", "runs.maxConcurrentPerNamespace=0",
+		"runs.startTimeout=2m"), release.AwaitReady()))
 	defer func() { check(b, errors.Join(release.Install(), release.AwaitReady())) }()
 	w := alone(b)
 	w.module("module", needsProvider(">= 1"))
@@ -264,5 +289,6 @@ func BenchmarkColdCache(b *testing.B) {
 	w.timeUntilReady(20, w.createMany(0, 20, spec))
 	cold := w.downloads()
 	w.timeUntilReady(20, w.createMany(20, 20, spec))
-	fmt.Printf("Downloads by 20 Jobs that start together: %d cold, then %d; %d Jobs in all\n", cold, w.downloads()-cold, len(w.jobs()))
+	fmt.Printf("Downloads by 20 Jobs that start together: %d cold, then %d; %d Jobs in all\n",
+		cold, w.downloads()-cold, len(w.jobs()))
 }

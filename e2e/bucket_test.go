@@ -22,7 +22,9 @@ func (w *tenant) objects(name, part string) []string {
 }
 
 func keysBelow(t testing.TB, prefix, part string) (keys []string) {
-	for object := range s3.ListObjectsIter(ctx, install.Bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
+	for object := range s3.ListObjectsIter(ctx, install.Bucket, minio.ListObjectsOptions{
+		Prefix: prefix, Recursive: true,
+	}) {
 		if check(t, object.Err); strings.Contains(object.Key[len(prefix):], part) {
 			keys = append(keys, object.Key)
 		}
@@ -35,7 +37,8 @@ func readObject(key string) []byte {
 }
 
 func writeObject(key string, content []byte) {
-	must(s3.PutObject(ctx, install.Bucket, key, bytes.NewReader(content), int64(len(content)), minio.PutObjectOptions{}))
+	must(s3.PutObject(ctx, install.Bucket, key, bytes.NewReader(content), int64(len(content)),
+		minio.PutObjectOptions{}))
 }
 
 func removeObjects(keys ...string) {

@@ -43,7 +43,9 @@ var chaosModule = func() string {
 			resource "terraform_data" "r%d" {
 				for_each   = toset([var.round])
 				depends_on = [%s]
-				provisioner "local-exec" { command = "curl -fsS -d 'r%[1]d ${each.key} ${self.id}' $OUTSIDE/created/${var.stack}; exec sleep 0.2" }
+				provisioner "local-exec" {
+				command = "curl -fsS -d 'r%[1]d ${each.key} ${self.id}' $OUTSIDE/created/${var.stack}; exec sleep 0.2"
+			}
 			}`, i, after)
 	}
 	return module
@@ -57,7 +59,9 @@ func TestChaos(t *testing.T) {
 	w, applies := alone(t), setting("APPLIES", 200)
 	w.module("module", chaosModule)
 	for i := range chaosStacks {
-		w.create(fmt.Sprint("stack", i), fmt.Sprintf(`approvePlan: auto, sourceRef: {kind: ConfigMap, name: module}, retryInterval: 200ms, maxRetryInterval: 1s,
+		w.create(fmt.Sprint("stack", i),
+			fmt.Sprintf(`approvePlan: auto, sourceRef: {kind: ConfigMap, name: module}, retryInterval: 200ms,
+				maxRetryInterval: 1s,
 			engine: %s, vars: [{name: stack, value: stack%d}, {name: round, value: "0"}]`, engines[i%2], i))
 	}
 	var finished atomic.Bool
@@ -91,10 +95,16 @@ func (w *tenant) operate(round int, goOn bool) (started int) {
 		case ready.Reason == "PlanWaiting":
 			_ = api.Create(ctx, &v1alpha1.TerraformRequest{ // It exists from the second time on.
 				ObjectMeta: w.meta(object.Status.Plan.Pending),
-				Spec:       v1alpha1.RequestSpec{Terraform: object.Name, Action: v1alpha1.ActionApprove, User: "admin", Plan: object.Status.Plan.Pending},
+				Spec: v1alpha1.RequestSpec{
+					Terraform: object.Name,
+					Action:    v1alpha1.ActionApprove,
+					User:      "admin",
+					Plan:      object.Status.Plan.Pending,
+				},
 			})
 		case ready.Reason == "Applied" && goOn:
-			w.patch(object.Name, fmt.Sprintf(`vars: [{name: stack, value: %s}, {name: round, value: "%d"}]`, object.Name, round+started))
+			w.patch(object.Name, fmt.Sprintf(`vars: [{name: stack, value: %s}, {name: round, value: "%d"}]`,
+				object.Name, round+started))
 			started++
 		}
 	}
@@ -107,7 +117,10 @@ func (w *tenant) wreakHavoc(random *rand.Rand, finished *atomic.Bool) map[string
 	for ; !finished.Load(); pause(5 * time.Second) {
 		var pods corev1.PodList
 		_ = api.List(ctx, &pods, client.InNamespace(w.namespace), client.MatchingFields{"status.phase": "Running"})
-		harm := []string{"kill pod", "evict pod", "delete Job", "kill pod", "evict pod", "delete Job", "force-delete pod", "kill dispatcher", "stop store"}[random.IntN(9)]
+		harm := []string{
+			"kill pod", "evict pod", "delete Job", "kill pod", "evict pod", "delete Job", "force-delete pod",
+			"kill dispatcher", "stop store",
+		}[random.IntN(9)]
 		if len(pods.Items) == 0 {
 			continue
 		}
@@ -121,7 +134,8 @@ func (w *tenant) wreakHavoc(random *rand.Rand, finished *atomic.Bool) map[string
 		case "force-delete pod":
 			err = api.Delete(ctx, victim, client.GracePeriodSeconds(0))
 		case "delete Job":
-			err = api.Delete(ctx, &batchv1.Job{ObjectMeta: w.meta(victim.Labels[v1alpha1.LabelRun])}, client.PropagationPolicy(metav1.DeletePropagationBackground))
+			err = api.Delete(ctx, &batchv1.Job{ObjectMeta: w.meta(victim.Labels[v1alpha1.LabelRun])},
+				client.PropagationPolicy(metav1.DeletePropagationBackground))
 		case "kill dispatcher":
 			killDispatcher(w)
 			scaleDispatcher(1)
@@ -146,13 +160,15 @@ func (w *tenant) reckon() {
 		for _, key := range w.objects(stack, "ledger/") {
 			var document struct{ Signed store.Record }
 			check(w, json.Unmarshal(readObject(key), &document))
-			reports += fmt.Sprint(must(crypto.OpenJSON[store.Notes](document.Signed.Sealed, keyring.Identities()...)).Untracked)
+			reports += fmt.Sprint(must(crypto.OpenJSON[store.Notes](document.Signed.Sealed,
+				keyring.Identities()...)).Untracked)
 			if document.Signed.Event == store.EventFinished {
 				outcomes[document.Signed.Current.LastRun.Outcome]++
 			}
 		}
 		for _, key := range w.objects(stack, "state/") {
-			states += string(must(io.ReadAll(must(gzip.NewReader(must(age.Decrypt(bytes.NewReader(readObject(key)), keyring.Identities()...)))))))
+			states += string(must(io.ReadAll(must(gzip.NewReader(must(age.Decrypt(bytes.NewReader(readObject(key)),
+				keyring.Identities()...)))))))
 		}
 		creations := outside.received("/" + w.namespace + "/created/" + stack)
 		for j, creation := range creations {
@@ -160,7 +176,9 @@ func (w *tenant) reckon() {
 			reported := strings.Contains(reports, fmt.Sprintf("terraform_data.%s[%q]", fields[0], fields[1]))
 			// An interrupted resource is tainted in state, and the engine replaces it.
 			tainted := regexp.MustCompile(`"tainted",[^{]*\{\s*"id":\s*"` + fields[2]).MatchString(states)
-			again := slices.ContainsFunc(creations[j+1:], func(later string) bool { return strings.HasPrefix(later, fields[0]+" "+fields[1]+" ") })
+			again := slices.ContainsFunc(creations[j+1:], func(later string) bool {
+				return strings.HasPrefix(later, fields[0]+" "+fields[1]+" ")
+			})
 			switch created++; {
 			case !strings.Contains(states, fields[2]) && reported:
 				reportedCount++
@@ -172,7 +190,8 @@ func (w *tenant) reckon() {
 			}
 		}
 	}
-	w.Logf("Runs: %v. Resources created: %d, of which %d were outside state and reported.", outcomes, created, reportedCount)
+	w.Logf("Runs: %v. Resources created: %d, of which %d were outside state and reported.",
+		outcomes, created, reportedCount)
 	w.Logf("Created twice: %d. Neither in state nor reported: %d.", twice, lost)
 	equal(w, "the faults in the books", twice+lost, 0)
 	w.cli("audit", "verify")

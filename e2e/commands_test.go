@@ -15,7 +15,8 @@ import (
 )
 
 func (w *tenant) tryKubectl(input string, args ...string) (string, error) {
-	return (&install.Release{Kubeconfig: w.kubeconfig}).Kubectl(w.expand(input), append([]string{"--namespace", w.namespace}, args...)...)
+	return (&install.Release{Kubeconfig: w.kubeconfig}).Kubectl(w.expand(input),
+		append([]string{"--namespace", w.namespace}, args...)...)
 }
 
 func (w *tenant) kubectl(args ...string) string {
@@ -38,7 +39,8 @@ func (w *tenant) bind(user, role string) {
 
 // run runs the CLI, and returns standard output, standard error and the exit code.
 func (w *tenant) run(input string, args ...string) (stdout, stderr string, code int) {
-	line := append([]string{"--kubeconfig", w.kubeconfig, "--namespace", w.namespace, "--timeout", patience.String()}, args...)
+	line := append([]string{"--kubeconfig", w.kubeconfig, "--namespace", w.namespace, "--timeout", patience.String()},
+		args...)
 	command := exec.Command(filepath.Join(tools.Root(), "bin", "terrajob"), line...)
 	var out, errs strings.Builder
 	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(input), &out, &errs

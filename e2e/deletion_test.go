@@ -13,13 +13,15 @@ import (
 	"github.com/terrajob/terrajob/dispatcher/api/v1alpha1"
 )
 
-const destroyWithToken = "destroyResourcesOnDeletion: true, runnerPodTemplate: {spec: {envFrom: [{secretRef: {name: cloud}}]}}"
+const destroyWithToken = "destroyResourcesOnDeletion: true, runnerPodTemplate: {spec: {envFrom: [{secretRef: {name: " +
+	"cloud}}]}}"
 
 func TestDestroyNeedsNoSourceOrSecret(t *testing.T) {
 	eachEngine(t, func(w *tenant, engine string) {
 		w.secret("cloud", files{"TOKEN": "sealed-token"})
 		w.secret("vars", files{"needed": "x"})
-		w.applied("app", `variable "needed" {}`+thing("a"), engine+", varsFrom: [{kind: Secret, name: vars}], "+destroyWithToken)
+		w.applied("app", `variable "needed" {}`+thing("a"),
+			engine+", varsFrom: [{kind: Secret, name: vars}], "+destroyWithToken)
 		w.kubectl("delete", "configmap/app", "secret/vars", "secret/cloud", "tj/app", "--timeout=90s")
 		equal(w, "the destructions", fmt.Sprint(outside.received("/"+w.namespace+"/destroy/a")), "[sealed-token]")
 		equal(w, "the workspaces and plans", len(w.objects("app", "workspaces/"))+len(w.objects("app", ".plan.")), 0)
@@ -40,7 +42,8 @@ func TestDestroyPrefersLiveCredentials(t *testing.T) {
 	w.applied("layered", thing("b"), strings.Replace(destroyWithToken, "}}]", "}}, {secretRef: {name: team}}]", 1))
 	w.secret("cloud", files{"TOKEN": "rotated-token"})
 	w.kubectl("delete", "configmap/app", "secret/team", "tj/app", "tj/layered", "--timeout=90s")
-	equal(t, "the destruction with the deleted Secret", fmt.Sprint(outside.received("/"+w.namespace+"/destroy/b")), "[team-token]")
+	equal(t, "the destruction with the deleted Secret", fmt.Sprint(outside.received("/"+w.namespace+"/destroy/b")),
+		"[team-token]")
 	equal(t, "the destructions", fmt.Sprint(outside.received("/"+w.namespace+"/destroy/a")), "[rotated-token]")
 }
 
@@ -57,10 +60,13 @@ func TestForegroundDeletionLetsTheApplyEnd(t *testing.T) {
 	w := parallel(t)
 	w.midApply("app", "destroyResourcesOnDeletion: true")
 	w.delete("app", client.PropagationPolicy(metav1.DeletePropagationForeground))
-	w.until("app", "has lost the collector's finalizer", func(o *v1alpha1.Terraform) bool { return len(o.Finalizers) == 1 })
+	w.until("app", "has lost the collector's finalizer", func(o *v1alpha1.Terraform) bool {
+		return len(o.Finalizers) == 1
+	})
 	w.open()
 	w.gone("app")
-	equal(t, "creations and destructions", fmt.Sprint(w.count("create/second"), w.count("destroy/first"), w.count("destroy/second")), "1 1 1")
+	equal(t, "creations and destructions",
+		fmt.Sprint(w.count("create/second"), w.count("destroy/first"), w.count("destroy/second")), "1 1 1")
 }
 
 func TestRunOfAVanishedObjectIsFinished(t *testing.T) {
@@ -71,7 +77,9 @@ func TestRunOfAVanishedObjectIsFinished(t *testing.T) {
 	w.gone("app")
 	w.open()
 	eventually(t, "its state is stored", func() bool { return len(w.objects("app", "state/")) == 1 })
-	eventually(t, "its order is gone", func() bool { return !strings.Contains(w.kubectl("get", "secrets"), "terrajob-order") })
+	eventually(t, "its order is gone", func() bool {
+		return !strings.Contains(w.kubectl("get", "secrets"), "terrajob-order")
+	})
 
 	w.module("app", thing("first")+thing("second", "first")+thing("third"))
 	w.create("app", "approvePlan: auto")
@@ -90,7 +98,8 @@ func TestDeletingTheNamespace(t *testing.T) {
 	w.says("bound", "DeletionBlocked", "service account", "destroyResourcesOnDeletion to false")
 	w.patch("bound", "destroyResourcesOnDeletion: false")
 	w.gone("bound")
-	equal(t, "destructions and versions of state", fmt.Sprint(w.count("destroy/bound"), len(w.objects("bound", "state/"))), "0 1")
+	equal(t, "destructions and versions of state",
+		fmt.Sprint(w.count("destroy/bound"), len(w.objects("bound", "state/"))), "0 1")
 }
 
 func TestFailedDestroyOffersOneFromCurrentInputs(t *testing.T) {

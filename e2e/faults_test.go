@@ -22,12 +22,15 @@ import (
 
 func dispatcherPods(t testing.TB) []corev1.Pod {
 	var pods corev1.PodList
-	check(t, api.List(ctx, &pods, client.InNamespace(install.Namespace), client.MatchingLabels{"app.kubernetes.io/name": "terrajob"}))
+	check(t, api.List(ctx, &pods, client.InNamespace(install.Namespace), client.MatchingLabels{
+		"app.kubernetes.io/name": "terrajob",
+	}))
 	return pods.Items
 }
 
 func scaleDispatcher(replicas int) {
-	must(local.Kubectl("scale", "--namespace", install.Namespace, "deployment/terrajob", fmt.Sprint("--replicas=", replicas)))
+	must(local.Kubectl("scale", "--namespace", install.Namespace, "deployment/terrajob",
+		fmt.Sprint("--replicas=", replicas)))
 }
 
 // killDispatcher gives it no time to tidy up, and removes its Lease so that the next one need not wait for that.
@@ -56,7 +59,8 @@ func TestDispatcherIsDisposable(t *testing.T) {
 	w.kubectl("wait", "job/"+running.Status.Run.Job, "--for=condition=Complete", "--timeout=90s")
 	startDispatcher(t)
 	equal(t, "the resources", w.await("app", "Applied").Status.State.Resources, 2)
-	equal(t, "Jobs and creations", fmt.Sprint(len(w.jobs()), w.count("create/first"), w.count("create/second")), "1 1 1")
+	equal(t, "Jobs and creations", fmt.Sprint(len(w.jobs()), w.count("create/first"), w.count("create/second")),
+		"1 1 1")
 	equal(t, "the idle object's newest record", idle.history("idle")[0].Sequence, 2)
 	equal(t, "the idle object's status", idle.get("idle").ResourceVersion, before.ResourceVersion)
 }
@@ -67,7 +71,11 @@ func TestGracefulInterruptionLosesNothing(t *testing.T) {
 		spec, reason string
 		do           func(w *tenant)
 	}{
-		"evict":   {"", "Terminated", func(w *tenant) { check(w, api.SubResource("eviction").Create(ctx, w.pod("app"), &policyv1.Eviction{})) }},
+		"evict": {
+			"",
+			"Terminated",
+			func(w *tenant) { check(w, api.SubResource("eviction").Create(ctx, w.pod("app"), &policyv1.Eviction{})) },
+		},
 		"delete":  {"engine: terraform", "Terminated", func(w *tenant) { w.kubectl("delete", "job", "app-1") }},
 		"cancel":  {"", "Cancelled", func(w *tenant) { w.cli("cancel", "app") }},
 		"timeout": {"timeout: 20s", "TimedOut", func(*tenant) {}},
@@ -91,7 +99,8 @@ func TestHardKillIsAccountedFor(t *testing.T) {
 		// Terraform saves after each resource, and OpenTofu only every 20 seconds.
 		saves := strings.HasSuffix(engine, "terraform")
 		eventually(w, "what is known has left the pod", func() bool {
-			return strings.Contains(w.cli("logs", "app"), "first: Creation complete") && (!saves || len(w.objects("app", "checkpoint")) > 0)
+			return strings.Contains(w.cli("logs", "app"), "first: Creation complete") &&
+				(!saves || len(w.objects("app", "checkpoint")) > 0)
 		})
 		check(w, killContainer(w.pod("app")))
 		w.open()
@@ -102,7 +111,8 @@ func TestHardKillIsAccountedFor(t *testing.T) {
 			state = w.cli("state", "pull", "app")
 		}
 		for _, name := range []string{"first", "second"} {
-			equal(w, name+" is in state or else named", strings.Contains(state, `"name": "`+name+`"`), !strings.Contains(untracked, name))
+			equal(w, name+" is in state or else named", strings.Contains(state, `"name": "`+name+`"`),
+				!strings.Contains(untracked, name))
 		}
 		if !saves {
 			contains(w, untracked, "terraform_data.first (id ")
@@ -120,8 +130,10 @@ func TestOutOfMemoryWhileApplying(t *testing.T) {
 			depends_on = [terraform_data.first]
 			provisioner "local-exec" { command = "echo 1000 >/proc/$PPID/oom_score_adj; tail /dev/zero; kill -9 $PPID" }
 		}`)
-		w.create("app", engine+", approvePlan: auto, retryInterval: 1h, runnerPodTemplate: {spec: {resources: {limits: {memory: 256Mi}}}}")
-		w.says("app", "Interrupted", "killed for memory (limit 256Mi) while applying", "terraform_data.greedy", "needs approval")
+		w.create("app", engine+
+			", approvePlan: auto, retryInterval: 1h, runnerPodTemplate: {spec: {resources: {limits: {memory: 256Mi}}}}")
+		w.says("app", "Interrupted", "killed for memory (limit 256Mi) while applying", "terraform_data.greedy",
+			"needs approval")
 	})
 }
 
@@ -129,7 +141,8 @@ func TestOutOfMemoryWhilePlanning(t *testing.T) {
 	w := parallel(t)
 	w.module("app", `locals { big = join("", [for i in range(120) : format("%1000000s", "x")]) }
 		resource "terraform_data" "a" { input = sha256(local.big) }`)
-	w.create("app", "approvePlan: auto, retryInterval: 1h, runnerPodTemplate: {spec: {resources: {limits: {memory: 128Mi}}}}")
+	w.create("app", "approvePlan: auto, retryInterval: 1h, runnerPodTemplate: {spec: {resources: {limits: {memory: "+
+		"128Mi}}}}")
 	equal(t, "the hold", w.says("app", "OutOfMemory", "limit 128Mi", "Raise").Status.Hold, nil)
 	w.patch("app", "runnerPodTemplate: {spec: {resources: {limits: {memory: 4Gi}}}}")
 	w.await("app", "Applied")
@@ -142,10 +155,13 @@ func TestJobOutwaitsAStoreOutage(t *testing.T) {
 	t.Cleanup(func() { check(t, local.Start("minio")) })
 	w.open()
 	w.says("app", "StoreUnavailable", "bucket terrajob")
-	eventually(t, "the Job is waiting", func() bool { return strings.Contains(w.kubectl("logs", "job/app-1"), "Cannot store final.tfstate") })
+	eventually(t, "the Job is waiting", func() bool {
+		return strings.Contains(w.kubectl("logs", "job/app-1"), "Cannot store final.tfstate")
+	})
 	renewals := map[string]bool{}
 	eventually(t, "the first URLs have expired", func() bool {
-		renewals[w.kubectl("get", "secret", "terrajob-order-app-1", `--output=jsonpath={.metadata.annotations.terrajob\.dev/renew-at}`)] = true
+		renewals[w.kubectl("get", "secret", "terrajob-order-app-1",
+			`--output=jsonpath={.metadata.annotations.terrajob\.dev/renew-at}`)] = true
 		return len(renewals) > 4
 	})
 	check(t, local.Start("minio"))
@@ -161,13 +177,16 @@ func TestLostNode(t *testing.T) {
 	check(t, local.Stop("kubelet"))
 	t.Cleanup(func() { check(t, local.Start("kubelet")) })
 	// This is what the node controller does after 50 seconds of silence.
-	w.kubectl("patch", "pod", pod.Name, "--subresource=status", `--patch={"status":{"conditions":[{"type":"Ready","status":"False"},{"type":"ContainersReady","status":"True"}]}}`)
+	w.kubectl("patch", "pod", pod.Name, "--subresource=status",
+		`--patch={"status":{"conditions":[{"type":"Ready","status":"False"},{"type":"ContainersReady","status":"True"}]}}`)
 	w.says("app", "RunUnreachable", "terrajob release app")
 	w.cli("release", "app")
 	w.says("app", "Interrupted", "released by admin", "terraform_data.second")
 	w.patch("app", "suspend: true")
 	w.open()
-	late := w.until("app", "has its late state", func(o *v1alpha1.Terraform) bool { return o.Status.State != nil && o.Status.State.Resources == 2 })
+	late := w.until("app", "has its late state", func(o *v1alpha1.Terraform) bool {
+		return o.Status.State != nil && o.Status.State.Resources == 2
+	})
 	contains(t, late.Status.Hold.Message, "wrote state after it was closed")
 	equal(t, "what is untracked", len(late.Status.Hold.Untracked), 0)
 	check(t, local.Start("kubelet"))
@@ -204,11 +223,24 @@ func TestOnlyOnePodApplies(t *testing.T) {
 func TestPodThatNeverStarts(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ spec, setUp, says, mend string }{
-		"image":         {"runnerPodTemplate: {spec: {image: 'localhost:1/missing:1'}}", "", "localhost:1/missing:1 cannot be pulled", "runnerPodTemplate: null"},
-		"unschedulable": {"runnerPodTemplate: {spec: {nodeSelector: {disk: gold}}}", "", "unschedulable", "runnerPodTemplate: null"},
-		"account":       {"serviceAccountName: absent", "", `serviceaccount "absent" not found`, "serviceAccountName: null"},
-		"pod security":  {"runnerPodTemplate: {spec: {volumes: [{name: n, nfs: {server: localhost, path: /}}]}}", "", "violates PodSecurity", "runnerPodTemplate: null"},
-		"quota":         {"", "{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {limits.memory: 8Gi}}}", "quota", "runnerPodTemplate: {spec: {resources: {limits: {memory: 1Gi}}}}"},
+		"image": {
+			"runnerPodTemplate: {spec: {image: 'localhost:1/missing:1'}}", "", "localhost:1/missing:1 cannot be pulled",
+			"runnerPodTemplate: null",
+		},
+		"unschedulable": {
+			"runnerPodTemplate: {spec: {nodeSelector: {disk: gold}}}", "", "unschedulable", "runnerPodTemplate: null",
+		},
+		"account": {
+			"serviceAccountName: absent", "", `serviceaccount "absent" not found`, "serviceAccountName: null",
+		},
+		"pod security": {
+			"runnerPodTemplate: {spec: {volumes: [{name: n, nfs: {server: localhost, path: /}}]}}", "",
+			"violates PodSecurity", "runnerPodTemplate: null",
+		},
+		"quota": {
+			"", "{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {limits.memory: 8Gi}}}",
+			"quota", "runnerPodTemplate: {spec: {resources: {limits: {memory: 1Gi}}}}",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := parallel(t)
@@ -233,15 +265,20 @@ func TestInjectedSidecarIsRemoved(t *testing.T) {
 		reviews := outside.received("/" + w.namespace + "/inject")
 		var review struct{ Request struct{ UID string } }
 		_ = json.Unmarshal([]byte(reviews[len(reviews)-1]), &review)
-		patch := fmt.Sprintf(`[{"op":"add","path":"/spec/containers/-","value":{"name":"sidecar","image":%q,"command":["sh","-c","trap exit TERM; sleep inf & wait"],
+		patch := fmt.Sprintf(`[{"op":"add","path":"/spec/containers/-","value":{"name":"sidecar","image":%q,
+			"command":["sh","-c","trap exit TERM; sleep inf & wait"],
 			"securityContext":{"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]}}}}]`, release.Image)
-		fmt.Fprintf(reply, `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":%q,"allowed":true,"patchType":"JSONPatch","patch":%q}}`,
+		fmt.Fprintf(reply, `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview",
+			"response":{"uid":%q,"allowed":true,"patchType":"JSONPatch","patch":%q}}`,
 			review.Request.UID, base64.StdEncoding.EncodeToString([]byte(patch)))
 	})
-	w.apply(`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: $NAMESPACE}, webhooks: [{
-		name: inject.terrajob.test, sideEffects: None, admissionReviewVersions: [v1], namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NAMESPACE}},
+	w.apply(`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration,
+		metadata: {name: $NAMESPACE}, webhooks: [{
+		name: inject.terrajob.test, sideEffects: None, admissionReviewVersions: [v1],
+		namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NAMESPACE}},
 		rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}],
-		clientConfig: {url: "` + outsideTLSURL + `/$NAMESPACE/inject", caBundle: ` + base64.StdEncoding.EncodeToString([]byte(outside.ca)) + `}}]}`)
+		clientConfig: {url: "` + outsideTLSURL + `/$NAMESPACE/inject", caBundle: ` +
+		base64.StdEncoding.EncodeToString([]byte(outside.ca)) + `}}]}`)
 	eventually(t, "the webhook is called", func() bool {
 		_, _ = w.tryKubectl("", "run", "probe", "--image=x", "--dry-run=server")
 		return w.count("inject") > 0
@@ -262,7 +299,8 @@ func TestFailuresBackOffAndAFixRunsAtOnce(t *testing.T) {
 			t.Errorf("record %d came after %s, want at least %s", records[2*i+1].Sequence, pause, least)
 		}
 	}
-	equal(t, "versions of state and workspaces", fmt.Sprint(len(w.objects("app", "state/")), len(w.objects("app", ".tar.gz.age"))-len(w.objects("app", ".plan.tar"))), "1 2")
+	equal(t, "versions of state and workspaces", fmt.Sprint(len(w.objects("app", "state/")),
+		len(w.objects("app", ".tar.gz.age"))-len(w.objects("app", ".plan.tar"))), "1 2")
 	w.module("app", sized+"# fixed")
 	equal(t, "the failures", w.await("app", "Applied").Status.Failures, 0)
 }

@@ -35,7 +35,10 @@ type hub struct {
 }
 
 func startHub(t *testing.T) *hub {
-	h := &hub{Cluster: must(cluster.Up(cluster.Config{Folder: tools.Local("e2e-hub"), Ephemeral: true, WithoutNode: true})), log: filepath.Join(t.TempDir(), "log")}
+	h := &hub{
+		Cluster: must(cluster.Up(cluster.Config{Folder: tools.Local("e2e-hub"), Ephemeral: true, WithoutNode: true})),
+		log:     filepath.Join(t.TempDir(), "log"),
+	}
 	t.Cleanup(func() {
 		h.stopDispatcher()
 		check(t, cluster.Down(h.Folder))
@@ -44,10 +47,12 @@ func startHub(t *testing.T) *hub {
 		}
 	})
 	h.release = &install.Release{Kubeconfig: h.Kubeconfig(), Image: release.Image, RecoveryKey: release.RecoveryKey}
-	check(t, errors.Join(h.release.Prepare(), h.release.Install("store.endpoint=http://"+local.Store, "store.jobEndpoint="+install.StoreURL, "store.prefix=hub", "runs.maxConcurrent=1")))
+	check(t, errors.Join(h.release.Prepare(), h.release.Install("store.endpoint=http://"+local.Store,
+		"store.jobEndpoint="+install.StoreURL, "store.prefix=hub", "runs.maxConcurrent=1")))
 	h.api = must(clientOf(h.Kubeconfig()))
 	config := must(clientcmd.LoadFromFile(h.Kubeconfig()))
-	config.AuthInfos["terrajob-local"].Token = must(h.Kubectl("create", "token", "terrajob", "--namespace", install.Namespace))
+	config.AuthInfos["terrajob-local"].Token = must(h.Kubectl("create", "token", "terrajob", "--namespace",
+		install.Namespace))
 	check(t, clientcmd.WriteToFile(*config, filepath.Join(h.Folder, "dispatcher.kubeconfig")))
 	h.startDispatcher()
 	return h
@@ -58,8 +63,11 @@ func (h *hub) startDispatcher() {
 	var deployment appsv1.Deployment
 	must(0, h.api.Get(ctx, client.ObjectKey{Namespace: install.Namespace, Name: "terrajob"}, &deployment))
 	h.dispatcher = exec.Command(filepath.Join(tools.Root(), "bin", "terrajob-dispatcher"),
-		append(deployment.Spec.Template.Spec.Containers[0].Args, "--leader-elect=false", "--metrics-address=0", "--health-address=127.0.0.1:0")...)
-	h.dispatcher.Env = []string{"KUBECONFIG=" + filepath.Join(h.Folder, "dispatcher.kubeconfig"), "POD_NAMESPACE=" + install.Namespace}
+		append(deployment.Spec.Template.Spec.Containers[0].Args, "--leader-elect=false", "--metrics-address=0",
+			"--health-address=127.0.0.1:0")...)
+	h.dispatcher.Env = []string{
+		"KUBECONFIG=" + filepath.Join(h.Folder, "dispatcher.kubeconfig"), "POD_NAMESPACE=" + install.Namespace,
+	}
 	h.dispatcher.Stderr = must(os.OpenFile(h.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600))
 	must(0, h.dispatcher.Start())
 }
@@ -109,15 +117,18 @@ func (h *hub) tenant(t *testing.T, namespace, zone string, l *link) (w, remote *
 	remote.kubectl("wait", "secret/terrajob-dispatcher-token", "--for=jsonpath={.data.token}")
 	w = &tenant{t, namespace, h.api, h.Kubeconfig()}
 	w.makeNamespace()
-	w.cli("cluster", "add", "remote", "--zone="+zone, "--remote-kubeconfig="+local.Kubeconfig(), "--remote-namespace="+remote.namespace, "--server=https://"+l.address)
+	w.cli("cluster", "add", "remote", "--zone="+zone, "--remote-kubeconfig="+local.Kubeconfig(),
+		"--remote-namespace="+remote.namespace, "--server=https://"+l.address)
 	return w, remote
 }
 
 // zone makes a zone on the hub for one namespace.
 func (h *hub) zone(namespace, prefix string) {
-	must(0, h.release.Apply(fmt.Sprintf(`{apiVersion: terrajob.dev/v1alpha1, kind: TrustZone, metadata: {name: %[1]s}, spec: {withoutRecovery: true,
+	must(0, h.release.Apply(fmt.Sprintf(`{apiVersion: terrajob.dev/v1alpha1, kind: TrustZone, metadata: {name: %[1]s},
+			spec: {withoutRecovery: true,
   namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}},
-  store: {bucket: terrajob, prefix: %s, credentialsSecretName: terrajob-store, endpoint: "http://%s", jobEndpoint: %q}}}`, namespace, prefix, local.Store, install.StoreURL)))
+  store: {bucket: terrajob, prefix: %s, credentialsSecretName: terrajob-store, endpoint: "http://%s",
+    jobEndpoint: %q}}}`, namespace, prefix, local.Store, install.StoreURL)))
 }
 
 func TestSecondCluster(t *testing.T) {
@@ -143,7 +154,9 @@ func testRunnerCluster(t *testing.T, h *hub) {
 	l.setCut(true)
 	equal(t, "the run is open", w.says("app", "ClusterUnavailable", "may still be at work").Status.Run.IsOpen(), true)
 	w.open()
-	w.until("app", "has its state, with the link still cut", func(o *v1alpha1.Terraform) bool { return o.Status.State != nil && o.Status.State.Resources == 2 })
+	w.until("app", "has its state, with the link still cut", func(o *v1alpha1.Terraform) bool {
+		return o.Status.State != nil && o.Status.State.Resources == 2
+	})
 	l.setCut(false)
 	w.await("app", "Applied")
 
@@ -169,18 +182,24 @@ func testRunnerCluster(t *testing.T, h *hub) {
 	}
 	contains(t, w.cli("zone", "list"), "regulated", "hub-regulated")
 
-	for why, user := range map[string]string{"would run a plugin": "exec: {command: /bin/true}", "would read a file": "tokenFile: /etc/hostname"} {
-		w.secret("remote-credential", files{"kubeconfig": "{apiVersion: v1, kind: Config, users: [{name: u, user: {" + user + "}}]}"})
+	for why, user := range map[string]string{
+		"would run a plugin": "exec: {command: /bin/true}", "would read a file": "tokenFile: /etc/hostname",
+	} {
+		w.secret("remote-credential", files{
+			"kubeconfig": "{apiVersion: v1, kind: Config, users: [{name: u, user: {" + user + "}}]}",
+		})
 		w.says("app", "ClusterInvalid", why)
 	}
 	w.secret("remote-credential", files{"token": remote.kubectl("create", "token", "terrajob-dispatcher")})
 	// The dispatcher would spell this limit differently, and may not change the spec.
-	w.kubectl("patch", "runnercluster/remote", "--type=merge", `--patch={"spec":{"podDefaults":{"resources":{"limits":{"cpu":1}}}}}`)
+	w.kubectl("patch", "runnercluster/remote", "--type=merge",
+		`--patch={"spec":{"podDefaults":{"resources":{"limits":{"cpu":1}}}}}`)
 	w.kubectl("delete", "runnercluster/remote", "trustzone/regulated", "--wait=false")
 	w.cli("sync", "app")
 	w.delete("app")
 	w.gone("app")
-	equal(t, "creations and destructions", fmt.Sprint(w.count("create/second"), w.count("destroy/first"), w.count("destroy/second")), "1 1 1")
+	equal(t, "creations and destructions",
+		fmt.Sprint(w.count("create/second"), w.count("destroy/first"), w.count("destroy/second")), "1 1 1")
 	w.kubectl("wait", "runnercluster/remote", "trustzone/regulated", "--for=delete", "--timeout=60s")
 }
 
@@ -197,7 +216,8 @@ func testRebuild(t *testing.T, h *hub) {
 	h.zone(old.namespace, old.namespace)
 	w.says("app", "KeyringMismatch", "already holds a store", "Restore the original")
 	keyring := old.file(old.cli("keys", "export", "--zone="+old.namespace))
-	must(h.Kubectl("create", "secret", "generic", v1alpha1.KeyringSecretName(old.namespace), "--namespace", install.Namespace, "--from-file=keyring.json="+keyring))
+	must(h.Kubectl("create", "secret", "generic", v1alpha1.KeyringSecretName(old.namespace), "--namespace",
+		install.Namespace, "--from-file=keyring.json="+keyring))
 	equal(t, "the first run", w.await("app", "Applied").Status.Run.Outcome, "NoChanges")
 
 	old.fails(refused, "taken over the state", "sync", "app")

@@ -109,7 +109,8 @@ func clientOf(kubeconfig string) (client.Client, error) {
 }
 
 func dispatcherLog() string {
-	text, _ := local.Kubectl("logs", "--namespace", install.Namespace, "--selector=app.kubernetes.io/name=terrajob", "--tail=-1")
+	text, _ := local.Kubectl("logs", "--namespace", install.Namespace, "--selector=app.kubernetes.io/name=terrajob",
+		"--tail=-1")
 	return text
 }
 

@@ -23,7 +23,9 @@ func project(t *testing.T, endings ...string) map[string]string {
 		if err == nil && entry.IsDir() && slices.Contains([]string{".git", ".local", "bin"}, entry.Name()) {
 			return fs.SkipDir
 		}
-		if err == nil && slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) }) {
+		if err == nil && slices.ContainsFunc(endings, func(ending string) bool {
+			return strings.HasSuffix(name, ending)
+		}) {
 			var text []byte
 			text, err = os.ReadFile(name)
 			texts[name] = string(text)
@@ -42,7 +44,8 @@ func TestLinksLeadSomewhere(t *testing.T) {
 		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(page, -1) {
 			target := filepath.Join(filepath.Dir(name), cmp.Or(link[1], filepath.Base(name)))
 			headings := strings.NewReplacer(" ", "-", "'", "", ",", "").Replace(strings.ToLower(pages[target]))
-			if _, err := os.Stat(target); err != nil || (link[2] != "" && !strings.Contains(headings, "#-"+link[2]+"\n")) {
+			_, err := os.Stat(target)
+			if err != nil || (link[2] != "" && !strings.Contains(headings, "#-"+link[2]+"\n")) {
 				t.Errorf("%s links to %s", name, link[0])
 			}
 		}
@@ -56,7 +59,8 @@ func TestManualKeepsUpWithTheCode(t *testing.T) {
 			t.Errorf("troubleshooting.md lacks %s", reason[1])
 		}
 	}
-	for _, test := range regexp.MustCompile("`((?:Test|Fuzz)\\w+)`").FindAllStringSubmatch(pages["../docs/security.md"], -1) {
+	for _, test := range regexp.MustCompile("`((?:Test|Fuzz)\\w+)`").FindAllStringSubmatch(pages["../docs/security.md"],
+		-1) {
 		if !strings.Contains(code, "func "+test[1]+"(") {
 			t.Errorf("security.md names %s, which does not exist", test[1])
 		}
@@ -70,15 +74,23 @@ func TestArgoHealthCheck(t *testing.T) {
 		t.Fatal(err)
 	}
 	ready := func(status, reason string) string {
-		return fmt.Sprintf(`status = {observedGeneration = 2, conditions = {{type = "Drifted"}, {type = "Ready", status = %q, reason = %q}}}`, status, reason)
+		return fmt.Sprintf(`status = {observedGeneration = 2, conditions = {{type = "Drifted"}, {type = "Ready", `+
+			`status = %q, reason = %q}}}`, status, reason)
 	}
 	for fields, want := range map[string]string{
-		"": "Progressing", "status = {observedGeneration = 1}": "Progressing", ready("Unknown", "Queued"): "Progressing", ready("False", "DependencyNotReady"): "Progressing",
-		ready("True", "Applied"): "Healthy", ready("False", "PlanWaiting"): "Suspended", ready("False", "ApplyFailed"): "Degraded", "spec = {suspend = true}": "Suspended",
+		"":                                   "Progressing",
+		"status = {observedGeneration = 1}":  "Progressing",
+		ready("Unknown", "Queued"):           "Progressing",
+		ready("False", "DependencyNotReady"): "Progressing",
+		ready("True", "Applied"):             "Healthy",
+		ready("False", "PlanWaiting"):        "Suspended",
+		ready("False", "ApplyFailed"):        "Degraded",
+		"spec = {suspend = true}":            "Suspended",
 	} {
 		interpreter := lua.NewState(lua.Options{SkipOpenLibs: true})
 		lua.OpenBase(interpreter)
-		err := interpreter.DoString("obj = {metadata = {generation = 2}, spec = {}, " + fields + "}\n" + patch.Data["resource.customizations.health.terrajob.dev_Terraform"])
+		err := interpreter.DoString("obj = {metadata = {generation = 2}, spec = {}, " + fields + "}\n" +
+			patch.Data["resource.customizations.health.terrajob.dev_Terraform"])
 		if err != nil || interpreter.GetField(interpreter.Get(-1), "status").String() != want {
 			t.Errorf("{%s} is not %s: %v", fields, want, err)
 		}

@@ -47,7 +47,8 @@ func prometheus(t *testing.T) func(query string) string {
   scrape_configs: [{job_name: terrajob, honor_labels: true, static_configs: [{targets: ["%s:8080"]}]}]}`,
 		filepath.Join(tools.Root(), "manifests/chart/files/alerts.yaml"), dispatcherPods(t)[0].Status.PodIP)
 	check(t, os.WriteFile(filepath.Join(folder, "config.yaml"), []byte(config), 0o600))
-	server := local.Command("prometheus", "--config.file="+folder+"/config.yaml", "--storage.tsdb.path="+folder, "--web.listen-address=127.0.0.1:9090")
+	server := local.Command("prometheus", "--config.file="+folder+"/config.yaml", "--storage.tsdb.path="+folder,
+		"--web.listen-address=127.0.0.1:9090")
 	check(t, server.Start())
 	t.Cleanup(func() { _, _ = server.Process.Kill(), server.Wait() })
 	return func(query string) string {
@@ -67,7 +68,8 @@ func TestPrometheusFiresAnAlert(t *testing.T) {
 	w.midApply("app", "retryInterval: 1h")
 	check(t, killContainer(w.pod("app")))
 	eventually(t, "the alert fires", func() bool {
-		return strings.Contains(query(`ALERTS{alertname="TerrajobInterrupted",alertstate="firing",namespace="`+w.namespace+`"}`), `"name":"app"`)
+		return strings.Contains(query(`ALERTS{alertname="TerrajobInterrupted",alertstate="firing",namespace="`+
+			w.namespace+`"}`), `"name":"app"`)
 	})
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
@@ -81,17 +83,22 @@ func TestPrometheusFiresAnAlert(t *testing.T) {
 	lint.Stdin = strings.NewReader(strings.Join(regexp.MustCompile(`(?m)^(# \w+ )?terrajob_.*\n`).FindAllString(scrape(t), -1), ""))
 	must(tools.Output(lint))
 	w.delete("app")
-	eventually(t, "the object's series are gone", func() bool { return !strings.Contains(scrape(t), `name="app",namespace="`+w.namespace+`"`) })
+	eventually(t, "the object's series are gone", func() bool {
+		return !strings.Contains(scrape(t), `name="app",namespace="`+w.namespace+`"`)
+	})
 
-	contains(t, strings.Join(outside.received("/events"), "\n"), `"namespace":"`+w.namespace+`","name":"app"`, `"severity":"error"`,
+	contains(t, strings.Join(outside.received("/events"), "\n"), `"namespace":"`+w.namespace+`","name":"app"`,
+		`"severity":"error"`,
 		`"reason":"Interrupted","metadata":{"terrajob.dev/revision":"sha256:`, `"reportingController":"terrajob"`)
 }
 
 func TestAlertRules(t *testing.T) {
 	t.Parallel()
 	must(tools.Run("promtool", "test", "rules", "../manifests/alerts_test.yaml"))
-	tests, runbook := string(must(os.ReadFile("../manifests/alerts_test.yaml"))), string(must(os.ReadFile("../docs/runbook.md")))
-	for _, alert := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(string(must(os.ReadFile("../manifests/chart/files/alerts.yaml"))), -1) {
+	tests := string(must(os.ReadFile("../manifests/alerts_test.yaml")))
+	runbook := string(must(os.ReadFile("../docs/runbook.md")))
+	for _, alert := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(string(must(os.ReadFile(
+		"../manifests/chart/files/alerts.yaml"))), -1) {
 		contains(t, tests, "alertname: "+alert[1]+"\n")
 		contains(t, runbook, "\n## "+alert[1]+"\n")
 	}
@@ -111,7 +118,8 @@ func TestStoreInsideTheClusterIsReachedByPortForward(t *testing.T) {
 	const name = "terrajob.test/minio:1"
 	check(t, local.Load(map[string]image.Image{name: must((&image.Builder{}).OfProgram(tools.Path("minio"), false))}))
 	check(t, release.StartStorePod("inner", name))
-	w.zone("bucket: terrajob, credentialsSecretName: terrajob-store, endpoint: 'http://inner."+install.Namespace+".svc.cluster.local:9000'", "")
+	w.zone("bucket: terrajob, credentialsSecretName: terrajob-store, endpoint: 'http://inner."+install.Namespace+
+		".svc.cluster.local:9000'", "")
 	w.kubectl("patch", "trustzone", w.namespace, "--type=merge", `--patch={"spec":{"store":{"publicEndpoint":null}}}`)
 	w.applied("app", sized, "")
 	contains(t, w.cli("logs", "app"), "1 added")
@@ -127,9 +135,11 @@ func TestUpgradeAndReinstallKeepKeyringAndState(t *testing.T) {
 	packaged := *release
 	packaged.Chart = filepath.Join(elsewhere, "terrajob-9.9.9.tgz")
 
-	check(t, errors.Join(packaged.Install("replicas=2", "podDisruptionBudget=true", "retention.runs=100h"), packaged.AwaitReady()))
+	check(t, errors.Join(packaged.Install("replicas=2", "podDisruptionBudget=true", "retention.runs=100h"),
+		packaged.AwaitReady()))
 	eventually(t, "there are two replicas", func() bool { return len(dispatcherPods(t)) == 2 })
-	leader, _, _ := strings.Cut(must(local.Kubectl("get", "lease", "terrajob", "--namespace", install.Namespace, "--output=jsonpath={.spec.holderIdentity}")), "_")
+	leader, _, _ := strings.Cut(must(local.Kubectl("get", "lease", "terrajob", "--namespace", install.Namespace,
+		"--output=jsonpath={.spec.holderIdentity}")), "_")
 	must(local.Kubectl("delete", "pod", "--namespace", install.Namespace, "--field-selector=metadata.name="+leader))
 	w.kubectl("annotate", "tj", "app", v1alpha1.AnnotationReconcile+"=after the leader left")
 	w.until("app", "has run", func(o *v1alpha1.Terraform) bool { return o.Status.LastHandledReconcileAt != "" })
@@ -149,7 +159,10 @@ func TestUpgradeAndReinstallKeepKeyringAndState(t *testing.T) {
 }
 
 func render(values ...string) (string, error) {
-	args := []string{"template", "terrajob", "../manifests/chart", "--kube-version=1.31.0", "--namespace=" + install.Namespace, "--values=../manifests/install/values.yaml"}
+	args := []string{
+		"template", "terrajob", "../manifests/chart", "--kube-version=1.31.0", "--namespace=" + install.Namespace,
+		"--values=../manifests/install/values.yaml",
+	}
 	for _, value := range values {
 		args = append(args, "--set", value)
 	}
@@ -158,13 +171,20 @@ func render(values ...string) (string, error) {
 
 func TestChart(t *testing.T) {
 	t.Parallel()
-	for value, why := range map[string]string{"recovery.recipients=null": "recovery.optOut", "store.bucket=": "store.bucket", "store.credentials=guess": "must be one of", "replica=2": "replica"} {
+	for value, why := range map[string]string{
+		"recovery.recipients=null": "recovery.optOut",
+		"store.bucket=":            "store.bucket",
+		"store.credentials=guess":  "must be one of",
+		"replica=2":                "replica",
+	} {
 		_, err := render(value)
 		contains(t, fmt.Sprint(err), why)
 	}
 	policies := map[string]string{}
-	all := must(render("networkPolicy.jobNamespaces={team-a}", "networkPolicy.blockMetadata=true", "proxy.url=http://proxy.test:3128", "store.ca=PEM",
-		"monitoring.podMonitor=true", "monitoring.prometheusRule=true", "monitoring.dashboard=true", "store.credentials=workload-identity"))
+	all := must(render("networkPolicy.jobNamespaces={team-a}", "networkPolicy.blockMetadata=true",
+		"proxy.url=http://proxy.test:3128", "store.ca=PEM",
+		"monitoring.podMonitor=true", "monitoring.prometheusRule=true", "monitoring.dashboard=true",
+		"store.credentials=workload-identity"))
 	for document := range strings.SplitSeq(all, "\n---\n") {
 		var object struct {
 			Kind     string
@@ -182,9 +202,14 @@ func TestChart(t *testing.T) {
 	contains(t, policies["team-a"], `"except":["169.254.169.254/32"]`, `"policyTypes":["Ingress","Egress"]`)
 	lacks(t, "the Jobs' policy", policies["team-a"], `"ingress"`)
 	lacks(t, "the chart", all, "store-credentials-secret")
-	contains(t, all, "kind: PodMonitor", "alert: TerrajobDrift", "grafana_dashboard", `HTTPS_PROXY\":\"http://proxy.test:3128`, "--store-ca-file")
-	proxyFor := (&httpproxy.Config{HTTPProxy: "proxy.test", NoProxy: regexp.MustCompile(`NO_PROXY, value: "(.*)"`).FindStringSubmatch(all)[1]}).ProxyFunc()
-	for host, direct := range map[string]bool{"source-controller.flux-system.svc.cluster.local.": true, "minio.store.svc": true, "example.test": false} {
+	contains(t, all, "kind: PodMonitor", "alert: TerrajobDrift", "grafana_dashboard",
+		`HTTPS_PROXY\":\"http://proxy.test:3128`, "--store-ca-file")
+	proxyFor := (&httpproxy.Config{
+		HTTPProxy: "proxy.test", NoProxy: regexp.MustCompile(`NO_PROXY, value: "(.*)"`).FindStringSubmatch(all)[1],
+	}).ProxyFunc()
+	for host, direct := range map[string]bool{
+		"source-controller.flux-system.svc.cluster.local.": true, "minio.store.svc": true, "example.test": false,
+	} {
 		equal(t, host+" is reached directly", must(proxyFor(&url.URL{Scheme: "http", Host: host})) == nil, direct)
 	}
 }
@@ -198,20 +223,26 @@ func TestManifestsInTheManualAreValid(t *testing.T) {
 		for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
 			switch text := regexp.MustCompile(`(?m)^  namespace: team-a\n`).ReplaceAllString(block[1], ""); {
 			case strings.HasPrefix(text, "spec:"):
-				manifests = append(manifests, "apiVersion: terrajob.dev/v1alpha1\nkind: Terraform\nmetadata: {name: fragment}\n"+text+"  sourceRef: {kind: ConfigMap, name: any}\n")
+				manifests = append(manifests, "apiVersion: terrajob.dev/v1alpha1\nkind: Terraform\nmetadata: {name: "+
+					"fragment}\n"+text+"  sourceRef: {kind: ConfigMap, name: any}\n")
 			case strings.HasPrefix(text, "# values.yaml"):
-				must(tools.Run(tools.Path("helm"), "template", "../manifests/chart", "--kube-version=1.31.0", "--values=../manifests/install/values.yaml", "--values="+w.file(text)))
+				must(tools.Run(tools.Path("helm"), "template", "../manifests/chart", "--kube-version=1.31.0",
+					"--values=../manifests/install/values.yaml", "--values="+w.file(text)))
 			case strings.HasPrefix(text, "# kustomization.yaml"):
 				checkKustomization(t, text)
 			default:
-				manifests = append(manifests, strings.NewReplacer("  namespace: shared\n", "", "alice@example.com", "admin").Replace(text))
+				manifests = append(manifests,
+					strings.NewReplacer("  namespace: shared\n", "", "alice@example.com", "admin").Replace(text))
 			}
 		}
 	}
-	for _, example := range append(must(filepath.Glob("../manifests/examples/*/*.yaml")), must(filepath.Glob("../manifests/examples/*/*/*.yaml"))...) {
+	for _, example := range append(must(filepath.Glob("../manifests/examples/*/*.yaml")),
+		must(filepath.Glob("../manifests/examples/*/*/*.yaml"))...) {
 		manifests = append(manifests, string(must(os.ReadFile(example))))
 	}
-	if _, err := w.tryKubectl(strings.Join(manifests, "---\n"), "create", "--dry-run=server", "--validate=strict", "--filename=-"); err != nil || len(manifests) < 15 {
+	_, err := w.tryKubectl(strings.Join(manifests, "---\n"), "create", "--dry-run=server", "--validate=strict",
+		"--filename=-")
+	if err != nil || len(manifests) < 15 {
 		t.Errorf("of %d manifests: %v", len(manifests), err)
 	}
 }
@@ -242,7 +273,8 @@ func TestImageIsPushedWithoutDocker(t *testing.T) {
 		}
 		sizes[header.Name] = header.Size
 	}
-	for _, file := range strings.Fields("usr/local/bin/tofu usr/local/bin/terrajob-job usr/local/bin/terrajob-dispatcher etc/ssl/certs/ca-certificates.crt usr/bin/git usr/bin/ssh usr/bin/bash") {
+	for _, file := range strings.Fields("usr/local/bin/tofu usr/local/bin/terrajob-job " +
+		"usr/local/bin/terrajob-dispatcher etc/ssl/certs/ca-certificates.crt usr/bin/git usr/bin/ssh usr/bin/bash") {
 		equal(t, file+" is there", sizes[file] > 100_000, true)
 	}
 }

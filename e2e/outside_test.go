@@ -36,7 +36,9 @@ type world struct {
 	ca       string
 }
 
-var outside = &world{bodies: map[string][]string{}, gates: map[string]chan struct{}{}, handlers: map[string]http.Handler{}}
+var outside = &world{
+	bodies: map[string][]string{}, gates: map[string]chan struct{}{}, handlers: map[string]http.Handler{},
+}
 
 func listenInside(address string) (listener net.Listener) {
 	must(0, local.Inside(func() (err error) {
@@ -47,13 +49,17 @@ func listenInside(address string) (listener net.Listener) {
 }
 
 // insideClient reaches pods.
-var insideClient = &http.Client{Transport: &http.Transport{DialContext: func(_ context.Context, network, address string) (conn net.Conn, err error) {
-	err = local.Inside(func() error {
-		conn, err = net.DialTimeout(network, address, 5*time.Second)
-		return err
-	})
-	return conn, err
-}}}
+var insideClient = &http.Client{
+	Transport: &http.Transport{
+		DialContext: func(_ context.Context, network, address string) (conn net.Conn, err error) {
+			err = local.Inside(func() error {
+				conn, err = net.DialTimeout(network, address, 5*time.Second)
+				return err
+			})
+			return conn, err
+		},
+	},
+}
 
 func startOutside() error {
 	certificate, key, err := cert.GenerateSelfSignedCertKey(cluster.NodeIP, nil, nil)
@@ -76,7 +82,8 @@ func serveInside(port string, handler http.Handler, secure *tls.Config) string {
 	if secure != nil {
 		listener = tls.NewListener(listener, secure)
 	}
-	go (&http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}).Serve(listener) //nolint:errcheck // It serves until the tests end.
+	//nolint:errcheck // It serves until the tests end.
+	go (&http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}).Serve(listener)
 	return listener.Addr().String()
 }
 
@@ -146,7 +153,9 @@ func (w *tenant) serve(path, content string) {
 }
 
 func (w *tenant) refuse(path string) {
-	w.handle(path, func(reply http.ResponseWriter, _ *http.Request) { reply.WriteHeader(http.StatusServiceUnavailable) })
+	w.handle(path, func(reply http.ResponseWriter, _ *http.Request) {
+		reply.WriteHeader(http.StatusServiceUnavailable)
+	})
 }
 
 // thing is a resource that records its creation and its destruction outside state.
@@ -181,15 +190,20 @@ func (w *tenant) midApply(name, spec string) *v1alpha1.Terraform {
 	w.module(name, thing("first")+thing("second", "first"))
 	w.create(name, "approvePlan: auto, "+spec)
 	w.reached("create/second")
-	return w.until(name, "shows its Job", func(o *v1alpha1.Terraform) bool { return o.Status.Run != nil && o.Status.Run.Job != "" })
+	return w.until(name, "shows its Job", func(o *v1alpha1.Terraform) bool {
+		return o.Status.Run != nil && o.Status.Run.Job != ""
+	})
 }
 
 // storeProxy returns an address of the store at which requests fail while broken is true of them.
 func storeProxy(secure *tls.Config, broken func(*http.Request) bool) string {
-	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", local.Store }}
+	proxy := &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", local.Store },
+	}
 	return serveInside(":0", http.HandlerFunc(func(reply http.ResponseWriter, request *http.Request) {
 		if broken(request) {
-			http.Error(reply, "<Error><Code>AccessDenied</Code><Message>broken by the test</Message></Error>", http.StatusForbidden)
+			http.Error(reply, "<Error><Code>AccessDenied</Code><Message>broken by the test</Message></Error>",
+				http.StatusForbidden)
 			return
 		}
 		proxy.ServeHTTP(reply, request)

@@ -37,12 +37,18 @@ func (w *tenant) mirror(archive string, versions ...string) string {
 	index := map[string]struct{}{}
 	for _, version := range versions {
 		index[version] = struct{}{}
-		w.serveJSON("mirror/registry.test/acme/local/"+version+".json", `{"archives": {"linux_amd64": {"url": "provider.zip"}}}`)
+		w.serveJSON("mirror/registry.test/acme/local/"+version+".json",
+			`{"archives": {"linux_amd64": {"url": "provider.zip"}}}`)
 	}
 	w.serveJSON("mirror/registry.test/acme/local/index.json", `{"versions": `+string(must(json.Marshal(index)))+`}`)
 	w.serve("mirror/registry.test/acme/local/provider.zip", archive)
-	w.secret("cli", files{"ca": outside.ca, "mirror.tfrc": fmt.Sprintf("provider_installation {\n network_mirror { url = %q }\n}\n", outsideTLSURL+"/"+w.namespace+"/mirror/")})
-	return `cliConfigSecretRef: {name: cli}, fileMappings: [{secretRef: {name: cli, key: ca}, location: home, path: ca.pem}],
+	w.secret("cli", files{
+		"ca": outside.ca,
+		"mirror.tfrc": fmt.Sprintf("provider_installation {\n network_mirror { url = %q }\n}\n",
+			outsideTLSURL+"/"+w.namespace+"/mirror/"),
+	})
+	return `cliConfigSecretRef: {name: cli},
+		fileMappings: [{secretRef: {name: cli, key: ca}, location: home, path: ca.pem}],
 		runnerPodTemplate: {spec: {env: [{name: SSL_CERT_FILE, value: /home/runner/ca.pem}]}}`
 }
 
@@ -127,10 +133,12 @@ func TestCachedProviderIsCheckedAgainstTheLockFile(t *testing.T) {
 	w := parallel(t)
 	spec := w.mirror(providerZip(), "1.0.0")
 	w.applied("warm", needsProvider(">= 1"), spec)
-	w.configMap("app", files{"main.tf": needsProvider(">= 1"), ".terraform.lock.hcl": `provider "registry.test/acme/local" {
+	w.configMap("app", files{
+		"main.tf": needsProvider(">= 1"), ".terraform.lock.hcl": `provider "registry.test/acme/local" {
 		version = "1.0.0"
 		hashes  = ["h1:` + base64.StdEncoding.EncodeToString(make([]byte, 32)) + `"]
-	}`})
+	}`,
+	})
 	w.create("app", "approvePlan: auto, retryInterval: 1h, "+spec)
 	w.says("app", "InitFailed", "checksums")
 }

@@ -81,17 +81,24 @@ func TestOneDownloadAndOnlyTheNeededJobs(t *testing.T) {
 			main = `module "m" { source = "../../modules/shared" }`
 		}
 		tree[fmt.Sprintf("stacks/%d/main.tf", i)] = main
-		w.create(stackName(i), fmt.Sprintf("approvePlan: auto, sourceRef: {kind: GitRepository, name: infra}, path: stacks/%d", i))
+		w.create(stackName(i), fmt.Sprintf(
+			"approvePlan: auto, sourceRef: {kind: GitRepository, name: infra}, path: stacks/%d", i))
 	}
 	for _, commit := range []struct {
 		revision, file string
 		jobs           int
-	}{{"first", "README.md", stacks}, {"readme", "README.md", stacks}, {"module", "modules/shared/main.tf", stacks + sharing}} {
+	}{
+		{"first", "README.md", stacks}, {"readme", "README.md", stacks},
+		{"module", "modules/shared/main.tf", stacks + sharing},
+	} {
 		tree[commit.file] += "\n"
 		w.publish("GitRepository", commit.revision, archiveOf(tree), "")
 		for i := range stacks {
-			w.until(stackName(i), "is at "+commit.revision, func(o *v1alpha1.Terraform) bool { return o.Status.LastAppliedRevision == commit.revision })
+			w.until(stackName(i), "is at "+commit.revision, func(o *v1alpha1.Terraform) bool {
+				return o.Status.LastAppliedRevision == commit.revision
+			})
 		}
-		equal(t, "Jobs and downloads after "+commit.revision, fmt.Sprint(len(w.jobs()), w.count(commit.revision+".tar.gz")), fmt.Sprint(commit.jobs, 1))
+		equal(t, "Jobs and downloads after "+commit.revision,
+			fmt.Sprint(len(w.jobs()), w.count(commit.revision+".tar.gz")), fmt.Sprint(commit.jobs, 1))
 	}
 }

@@ -49,14 +49,17 @@ func TestMainJob(t *testing.T) {
 		equal(w, "the records", len(w.history("app")), 4)
 		contains(w, w.kubectl("get", "events"), "Run app-3 applied "+second.Status.Plan.LastApplied+": 1 to change.")
 		contains(w, w.cli("audit", "verify"), "ok")
-		eventually(w, "the orders are gone", func() bool { return !strings.Contains(w.kubectl("get", "secrets"), "terrajob-order") })
+		eventually(w, "the orders are gone", func() bool {
+			return !strings.Contains(w.kubectl("get", "secrets"), "terrajob-order")
+		})
 	})
 }
 
 func TestBadInputIsNamedAndClears(t *testing.T) {
 	w := parallel(t)
 	w.create("app", "approvePlan: auto, path: stack, varsFrom: [{kind: Secret, name: vars}], retryInterval: 1h")
-	equal(t, "Stalled", condition(w.says("app", "SourceNotFound", "ConfigMap "+w.namespace+"/app"), v1alpha1.ConditionStalled).Status, metav1.ConditionTrue)
+	equal(t, "Stalled", condition(w.says("app", "SourceNotFound", "ConfigMap "+w.namespace+"/app"),
+		v1alpha1.ConditionStalled).Status, metav1.ConditionTrue)
 	for _, step := range []struct {
 		tree         files
 		reason, says string
@@ -114,7 +117,9 @@ func TestSuspend(t *testing.T) {
 
 var installFlux = sync.OnceValue(func() error {
 	manifests := must(tools.Run(tools.Path("flux"), "install", "--export", "--components=source-controller"))
-	crds := slices.DeleteFunc(strings.Split(manifests, "\n---\n"), func(m string) bool { return !strings.Contains(m, "\nkind: CustomResourceDefinition\n") })
+	crds := slices.DeleteFunc(strings.Split(manifests, "\n---\n"), func(m string) bool {
+		return !strings.Contains(m, "\nkind: CustomResourceDefinition\n")
+	})
 	if err := release.Apply(strings.Join(crds, "\n---\n")); err != nil {
 		return err
 	}
@@ -125,24 +130,29 @@ var installFlux = sync.OnceValue(func() error {
 })
 
 var fluxSpecs = map[string]string{
-	"GitRepository": `{url: "https://git.test/infra", interval: 1h}`, "OCIRepository": `{url: "oci://oci.test/infra", interval: 1h}`,
-	"Bucket": "{bucketName: infra, endpoint: s3.test, interval: 1h}", "ExternalArtifact": "{}",
+	"GitRepository":    `{url: "https://git.test/infra", interval: 1h}`,
+	"OCIRepository":    `{url: "oci://oci.test/infra", interval: 1h}`,
+	"Bucket":           "{bucketName: infra, endpoint: s3.test, interval: 1h}",
+	"ExternalArtifact": "{}",
 }
 
 func (w *tenant) fluxSource(kind string) {
 	check(w, installFlux())
-	w.apply("{apiVersion: source.toolkit.fluxcd.io/v1, kind: " + kind + ", metadata: {name: infra}, spec: " + fluxSpecs[kind] + "}")
+	w.apply("{apiVersion: source.toolkit.fluxcd.io/v1, kind: " + kind + ", metadata: {name: infra}, spec: " +
+		fluxSpecs[kind] + "}")
 }
 
 // publish does what source-controller does with a new revision. The digest is the archive's unless one is given.
 func (w *tenant) publish(kind, revision string, archive []byte, digest string) {
 	w.serve(revision+".tar.gz", string(archive))
-	w.announce(kind, revision, w.expand("$OUTSIDE/"+revision+".tar.gz"), cmp.Or(digest, fmt.Sprintf("sha256:%x", sha256.Sum256(archive))))
+	w.announce(kind, revision, w.expand("$OUTSIDE/"+revision+".tar.gz"),
+		cmp.Or(digest, fmt.Sprintf("sha256:%x", sha256.Sum256(archive))))
 }
 
 func (w *tenant) announce(kind, revision, address, digest string) {
 	w.kubectl("patch", kind, "infra", "--subresource=status", "--type=merge", fmt.Sprintf(
-		`--patch={"status":{"artifact":{"url":%q,"digest":%q,"revision":%q,"path":"x","lastUpdateTime":"2026-01-01T00:00:00Z"}}}`, address, digest, revision))
+		`--patch={"status":{"artifact":{"url":%q,"digest":%q,"revision":%q,
+		"path":"x","lastUpdateTime":"2026-01-01T00:00:00Z"}}}`, address, digest, revision))
 }
 
 // This test is not parallel, so that it is the one to meet a cluster without Flux.
@@ -195,8 +205,11 @@ func TestNoSecretLeaks(t *testing.T) {
 				value     = join("-", ["out", "77d1c2e9aa"])
 				sensitive = true
 			}`)
-		w.create("app", engine+`, varsFrom: [{kind: Secret, name: vars}], storeReadablePlan: human, enableInventory: true, retryInterval: 1h,
-			writeOutputsToSecret: {name: app-outputs}, runnerPodTemplate: {spec: {envFrom: [{secretRef: {name: cloud}}]}}`)
+		w.create("app", engine+
+			`, varsFrom: [{kind: Secret, name: vars}], storeReadablePlan: human, enableInventory: true,
+				retryInterval: 1h,
+			writeOutputsToSecret: {name: app-outputs},
+			runnerPodTemplate: {spec: {envFrom: [{secretRef: {name: cloud}}]}}`)
 		seen := message(w.says("app", "InvalidVariable", `"zones"`, "list(string)"))
 		w.secret("vars", files{"zones": `["a"]`, "token": token, "stage": "prod", "on": "true", "quoted": quoted})
 		waiting := w.await("app", "PlanWaiting")
@@ -207,9 +220,11 @@ func TestNoSecretLeaks(t *testing.T) {
 		equal(w, "the sensitive output", w.output("app", "hidden"), inline)
 
 		places := files{
-			"what was shown": seen + w.cli("logs", "app"), "the dispatcher's log": dispatcherLog(), "metrics": scrape(w),
-			"objects":    w.kubectl("get", "tj,terraformrequests,jobs,pods,events", "--output=yaml"),
-			"pods' logs": w.kubectl("logs", "--selector="+v1alpha1.LabelRun, "--tail=-1"),
+			"what was shown":       seen + w.cli("logs", "app"),
+			"the dispatcher's log": dispatcherLog(),
+			"metrics":              scrape(w),
+			"objects":              w.kubectl("get", "tj,terraformrequests,jobs,pods,events", "--output=yaml"),
+			"pods' logs":           w.kubectl("logs", "--selector="+v1alpha1.LabelRun, "--tail=-1"),
 		}
 		for _, key := range w.objects("app", "") {
 			if places[key] = string(readObject(key)); !strings.Contains(key, "/ledger/") {
@@ -227,8 +242,10 @@ func TestJobHoldsNothingButItsOrder(t *testing.T) {
 	w.applied("other", sized, "")
 	running := w.midApply("app", "")
 	pod := w.pod("app")
-	inside := w.kubectl("exec", pod.Name, "--", "sh", "-c", "id -u; ls /var/run/secrets 2>&1; touch /x 2>&1; env; cd /terrajob/work; stat -c '%a %n' *; git --version; ssh -V 2>&1")
-	contains(t, inside, "65532", "No such file", "Read-only file system", "700 source", "700 terrajob", "git version", "OpenSSH")
+	inside := w.kubectl("exec", pod.Name, "--", "sh", "-c", "id -u; ls /var/run/secrets 2>&1; touch /x 2>&1; env; cd "+
+		"/terrajob/work; stat -c '%a %n' *; git --version; ssh -V 2>&1")
+	contains(t, inside, "65532", "No such file", "Read-only file system", "700 source", "700 terrajob", "git version",
+		"OpenSSH")
 	lacks(t, "the pod", inside, cluster.StorePassword)
 	equal(t, "the owners of the Job", len(w.jobs()[0].OwnerReferences), 0)
 
@@ -263,7 +280,8 @@ func TestLongNamesStayApart(t *testing.T) {
 	w.module("module", sized)
 	stem := strings.Repeat("long.name-", 26)[:252]
 	for i, name := range []string{stem + "1", stem + "2"} {
-		w.create(name, fmt.Sprintf(`approvePlan: auto, sourceRef: {kind: ConfigMap, name: module}, storeReadablePlan: human,
+		w.create(name, fmt.Sprintf(`approvePlan: auto, sourceRef: {kind: ConfigMap, name: module},
+			storeReadablePlan: human,
 			vars: [{name: size, value: %d}], writeOutputsToSecret: {name: n%[1]d-outputs}`, i))
 	}
 	if w.await(stem+"1", "Applied").Status.Run.ID == w.await(stem+"2", "Applied").Status.Run.ID {
@@ -277,7 +295,8 @@ func TestOutputsSecret(t *testing.T) {
 	w := parallel(t)
 	w.secret("app-outputs", files{"mine": "precious"})
 	w.module("app", sized)
-	w.create("app", "approvePlan: auto, writeOutputsToSecret: {name: app-outputs, labels: {a: b}, annotations: {c: d}, outputs: ['size:count', nothing]}")
+	w.create("app", "approvePlan: auto, writeOutputsToSecret: {name: app-outputs, labels: {a: b}, "+
+		"annotations: {c: d}, outputs: ['size:count', nothing]}")
 	w.says("app", "OutputsNotWritten", "not made by terrajob")
 	equal(t, "the foreign Secret", w.output("app", "mine"), "precious")
 	w.kubectl("delete", "secret", "app-outputs")
@@ -287,6 +306,7 @@ func TestOutputsSecret(t *testing.T) {
 	w.kubectl("delete", "secret", "app-outputs")
 	var secret corev1.Secret
 	eventually(t, "the Secret is back", func() bool { return w.exists("app-outputs", &secret) })
-	equal(t, "the Secret", fmt.Sprintf("%s %s %s", secret.Data, secret.Labels["a"], secret.Annotations["c"]), "map[count:1] b d")
+	equal(t, "the Secret", fmt.Sprintf("%s %s %s", secret.Data, secret.Labels["a"], secret.Annotations["c"]),
+		"map[count:1] b d")
 	equal(t, "the Jobs", len(w.jobs()), 1)
 }

@@ -40,14 +40,19 @@ func TestDamagedStateStallsTheObject(t *testing.T) {
 	altered := bytes.Clone(whole)
 	altered[len(altered)-1]++
 	for why, content := range map[string][]byte{
-		"is missing": nil, "truncated": whole[:len(whole)/2], "altered": altered, "state/0": readObject(w.objects("other", "state/")[0]),
-		"cannot be used": readObject(versions[0]), "No run starts": forgery(object, string(job.Seed(object.Status.State.Lineage))),
+		"is missing":     nil,
+		"truncated":      whole[:len(whole)/2],
+		"altered":        altered,
+		"state/0":        readObject(w.objects("other", "state/")[0]),
+		"cannot be used": readObject(versions[0]),
+		"No run starts":  forgery(object, string(job.Seed(object.Status.State.Lineage))),
 	} {
 		if removeObjects(key); content != nil {
 			writeObject(key, content)
 		}
 		w.fails(refused, why, "sync", "app")
-		equal(t, "Stalled", condition(w.says("app", "StateDamaged"), v1alpha1.ConditionStalled).Status, metav1.ConditionTrue)
+		equal(t, "Stalled", condition(w.says("app", "StateDamaged"), v1alpha1.ConditionStalled).Status,
+			metav1.ConditionTrue)
 	}
 	equal(t, "the Jobs", len(w.jobs()), 3)
 
@@ -66,9 +71,13 @@ func TestDamagedLedgerStallsTheObject(t *testing.T) {
 
 	// An auditor has no cluster, only the bucket and the public key.
 	audit := func(args ...string) (string, error) {
-		command := exec.Command(filepath.Join(tools.Root(), "bin", "terrajob"), append([]string{"audit", "verify", "--namespace", w.namespace,
-			"--store-endpoint=http://" + local.Store, "--store-bucket=" + install.Bucket, "--public-key=" + keys}, args...)...)
-		command.Env = []string{"AWS_ACCESS_KEY_ID=" + cluster.StoreUser, "AWS_SECRET_ACCESS_KEY=" + cluster.StorePassword}
+		command := exec.Command(filepath.Join(tools.Root(), "bin", "terrajob"),
+			append([]string{"audit", "verify", "--namespace", w.namespace,
+				"--store-endpoint=http://" + local.Store, "--store-bucket=" + install.Bucket, "--public-key=" + keys},
+				args...)...)
+		command.Env = []string{
+			"AWS_ACCESS_KEY_ID=" + cluster.StoreUser, "AWS_SECRET_ACCESS_KEY=" + cluster.StorePassword,
+		}
 		return tools.Output(command)
 	}
 	contains(t, must(audit("--against="+export)), "/app   2 ")
@@ -144,7 +153,9 @@ func TestStateByRequest(t *testing.T) {
 	w.says("app", "PlanWaiting", "1 to add, 1 to destroy", "sam pushed state")
 	var versions []store.Version
 	check(t, json.Unmarshal([]byte(w.cli("--as=eddie", "state", "list", "app", "--output=json")), &versions))
-	equal(t, "the newest version", fmt.Sprint(len(versions), versions[0].Current, versions[0].State.Serial, " ", versions[0].Author), "2 true 50 sam")
+	equal(t, "the newest version",
+		fmt.Sprint(len(versions), versions[0].Current, versions[0].State.Serial, " ", versions[0].Author),
+		"2 true 50 sam")
 	equal(t, "the older version", w.cli("state", "pull", "app", "--version="+versions[1].ID), state)
 
 	w.cli("--as=sam", "state", "push", "app", w.file(string(job.Seed("another"))), "--force")
@@ -158,14 +169,16 @@ func TestExecAndShell(t *testing.T) {
 	eachEngine(t, func(w *tenant, engine string) {
 		w.bind("sam", "terrajob-state-admin")
 		w.applied("app", sized, engine+", vars: [{name: size, value: 7}]")
-		contains(w, w.cli("--as=sam", "exec", "app", "--", "state", "mv", "terraform_data.sized", "terraform_data.moved"), "Successfully moved 1")
+		contains(w, w.cli("--as=sam", "exec", "app", "--", "state", "mv", "terraform_data.sized",
+			"terraform_data.moved"), "Successfully moved 1")
 		w.says("app", "PlanWaiting", "sam changed the state by hand")
 		w.fails(1, "exit code 1", "exec", "app", "--", "state", "rm", "terraform_data.absent")
 		w.fails(refused, "secrets", "exec", "app", "--", "state", "pull")
 		w.fails(refused, "has no lock", "unlock", "app", "abc")
 		w.fails(refused, "pods/exec", "--as=sam", "shell", "app")
 
-		shown, said, code := w.run("e=$(command -v tofu terraform); $e state mv terraform_data.moved terraform_data.sized; echo var.size*6 | $e console; exit 3\n", "shell", "app")
+		shown, said, code := w.run("e=$(command -v tofu terraform); $e state mv terraform_data.moved "+
+			"terraform_data.sized; echo var.size*6 | $e console; exit 3\n", "shell", "app")
 		equal(w, "the shell's exit code", code, 3)
 		contains(w, shown+said, "Successfully moved 1", "42", "the shell of admin")
 		equal(w, "the plan after moving it back", w.await("app", "Applied").Status.Run.Outcome, "NoChanges")
@@ -190,7 +203,9 @@ func TestRotationAndRecovery(t *testing.T) {
 	w.fails(refused, "newest record", "keys", "retire", old, zone, "--lose-history")
 	w.open()
 	w.await("app", "Applied")
-	eventually(t, "only history needs the old key", func() bool { return strings.Contains(w.cli("keys", "status", zone), "older versions") })
+	eventually(t, "only history needs the old key", func() bool {
+		return strings.Contains(w.cli("keys", "status", zone), "older versions")
+	})
 	w.fails(refused, "--lose-history", "keys", "retire", old, zone)
 	w.cli("keys", "retire", old, zone, "--lose-history")
 	w.cli("approve", "waiting", id)
@@ -200,11 +215,13 @@ func TestRotationAndRecovery(t *testing.T) {
 	exported, public := w.cli("keys", "export", zone), w.file(w.cli("keys", "export", zone, "--public"))
 	must(local.Kubectl("delete", "secret", "--namespace", install.Namespace, keyring))
 	w.says("app", "KeyringMismatch", "terrajob keys recover")
-	w.cli("keys", "recover", zone, "--identity="+w.file("# created by age-keygen\r\n"+recovery.String()+"\r\n"), "--public-key="+public)
+	w.cli("keys", "recover", zone, "--identity="+w.file("# created by age-keygen\r\n"+recovery.String()+"\r\n"),
+		"--public-key="+public)
 	equal(t, "the recovered keyring", w.cli("keys", "export", zone), exported)
 	w.await("app", "Applied")
 
-	w.kubectl("patch", "trustzone", w.namespace, "--type=merge", `--patch={"spec":{"store":{"prefix":"`+w.namespace+`-empty"}}}`)
+	w.kubectl("patch", "trustzone", w.namespace, "--type=merge",
+		`--patch={"spec":{"store":{"prefix":"`+w.namespace+`-empty"}}}`)
 	w.says("app", "KeyringMismatch", "is empty under", "original bucket")
 	w.kubectl("patch", "trustzone", w.namespace, "--type=merge", `--patch={"spec":{"store":{"prefix":"terrajob"}}}`)
 	w.says("app", "KeyringMismatch", "is not the one of the store")
@@ -223,11 +240,13 @@ func TestRecoveryWithStockTools(t *testing.T) {
 	}
 	shell := exec.Command("bash", "-euo", "pipefail", "-c", script)
 	shell.Dir, shell.Env = folder, []string{
-		"PATH=" + tools.Local("bin") + ":" + os.Getenv("PATH"), "HOME=" + folder, "KUBECONFIG=" + w.kubeconfig, "MC_UPDATE=off",
+		"PATH=" + tools.Local("bin") + ":" + os.Getenv("PATH"), "HOME=" + folder, "KUBECONFIG=" + w.kubeconfig,
+		"MC_UPDATE=off",
 		"MC_HOST_s3=http://" + cluster.StoreUser + ":" + cluster.StorePassword + "@" + local.Store,
 	}
 	must(tools.Output(shell))
-	equal(t, "the state", string(must(os.ReadFile(filepath.Join(folder, "terraform.tfstate")))), w.cli("state", "pull", "network"))
+	equal(t, "the state", string(must(os.ReadFile(filepath.Join(folder, "terraform.tfstate")))),
+		w.cli("state", "pull", "network"))
 	equal(t, "the source", string(must(os.ReadFile(filepath.Join(folder, "source", "main.tf")))), sized)
 	contains(t, string(must(os.ReadFile(filepath.Join(folder, "keyring.json")))), "AGE-SECRET-KEY-")
 }
@@ -238,9 +257,12 @@ func TestObjectLockEncryptionHeadersAndPrivateCA(t *testing.T) {
 	check(t, s3.SetObjectLockConfig(ctx, "locked", new(minio.Compliance), new(uint(1)), new(minio.Days)))
 	// This is what a bucket policy that demands the header does, and AWS under Object Lock.
 	address := storeProxy(outsideTLS, func(r *http.Request) bool {
-		return r.Method == http.MethodPut && (r.Header.Get("X-Amz-Server-Side-Encryption") != "AES256" || r.Header.Get("Content-Md5") == "")
+		return r.Method == http.MethodPut &&
+			(r.Header.Get("X-Amz-Server-Side-Encryption") != "AES256" || r.Header.Get("Content-Md5") == "")
 	})
-	w.zone(fmt.Sprintf("bucket: locked, credentialsSecretName: terrajob-store, encryption: AES256, endpoint: 'https://%s', ca: %q", address, outside.ca), "")
+	w.zone(fmt.Sprintf(
+		"bucket: locked, credentialsSecretName: terrajob-store, encryption: AES256, endpoint: 'https://%s', ca: %q",
+		address, outside.ca), "")
 	w.applied("app", thing("a"), "destroyResourcesOnDeletion: true")
 	contains(t, w.cli("sync", "app"), "No changes")
 	w.delete("app")
@@ -251,12 +273,13 @@ func TestObjectLockEncryptionHeadersAndPrivateCA(t *testing.T) {
 func TestStoreWithoutWriteOnceIsRefused(t *testing.T) {
 	w := parallel(t)
 	var careless atomic.Bool
-	w.zone("bucket: terrajob, credentialsSecretName: terrajob-store, endpoint: 'http://"+storeProxy(nil, func(r *http.Request) bool {
-		if careless.Load() && r.Method == http.MethodPut { // It takes the condition, and overwrites all the same.
-			removeObjects(strings.TrimPrefix(r.URL.Path, "/terrajob/"))
-		}
-		return false
-	})+"'", "")
+	w.zone("bucket: terrajob, credentialsSecretName: terrajob-store, endpoint: 'http://"+
+		storeProxy(nil, func(r *http.Request) bool {
+			if careless.Load() && r.Method == http.MethodPut { // It takes the condition, and overwrites all the same.
+				removeObjects(strings.TrimPrefix(r.URL.Path, "/terrajob/"))
+			}
+			return false
+		})+"'", "")
 	careless.Store(true)
 	w.kubectl("patch", "trustzone", w.namespace, "--type=merge", `--patch={"spec":{"retention":{"runs":"1h"}}}`)
 	w.kubectl("wait", "trustzone/"+w.namespace, "--for=condition=Ready=false", "--timeout=60s")
@@ -284,7 +307,8 @@ func TestLargeSourceAndState(t *testing.T) {
 	if size := len(must(json.Marshal(w.await("app", "Applied")))); size > 10<<10 {
 		t.Errorf("the object has %d bytes", size)
 	}
-	if size := must(s3.StatObject(ctx, install.Bucket, w.objects("app", "state/")[0], minio.StatObjectOptions{})).Size; size < 50<<20 {
+	size := must(s3.StatObject(ctx, install.Bucket, w.objects("app", "state/")[0], minio.StatObjectOptions{})).Size
+	if size < 50<<20 {
 		t.Errorf("the state has only %d bytes", size)
 	}
 	w.delete("app")

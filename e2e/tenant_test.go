@@ -59,8 +59,14 @@ func alone(t testing.TB) *tenant {
 }
 
 func (w *tenant) makeNamespace() {
-	check(w, w.api.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.namespace, Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}}}))
-	eventually(w, "the namespace has its service account", func() bool { return w.exists("default", &corev1.ServiceAccount{}) })
+	check(w, w.api.Create(ctx, &corev1.Namespace{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: w.namespace, Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
+		},
+	}))
+	eventually(w, "the namespace has its service account", func() bool {
+		return w.exists("default", &corev1.ServiceAccount{})
+	})
 	w.Cleanup(w.leave)
 }
 
@@ -71,7 +77,8 @@ func (w *tenant) leave() {
 	for i, object := range list.Items {
 		if w.Failed() && i < 3 {
 			w.Logf("%s:\n%s", object.Name, must(yaml.Marshal(object.Status)))
-			logs, _ := w.tryKubectl("", "logs", "--tail=25", "--selector="+v1alpha1.LabelRun+"="+cmp.Or(object.Status.Run, &v1alpha1.RunStatus{}).ID)
+			logs, _ := w.tryKubectl("", "logs", "--tail=25",
+				"--selector="+v1alpha1.LabelRun+"="+cmp.Or(object.Status.Run, &v1alpha1.RunStatus{}).ID)
 			w.Log(logs)
 		}
 		_ = w.api.Patch(ctx, &object, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"suspend":true}}`)))
@@ -110,7 +117,8 @@ func (w *tenant) secret(name string, data files) {
 func (w *tenant) module(name, main string) { w.configMap(name, files{"main.tf": w.expand(main)}) }
 
 func (w *tenant) expand(text string) string {
-	return strings.NewReplacer("$OUTSIDE", outsideURL+"/"+w.namespace, "$NAMESPACE", w.namespace, "\t", "  ").Replace(text)
+	return strings.NewReplacer("$OUTSIDE", outsideURL+"/"+w.namespace, "$NAMESPACE", w.namespace, "\t",
+		"  ").Replace(text)
 }
 
 // tree is module for a whole tree. Content that starts with "-> " makes a link.
@@ -158,7 +166,8 @@ func (w *tenant) applied(name, main, spec string) *v1alpha1.Terraform {
 func (w *tenant) patch(name, spec string) {
 	w.Helper()
 	patch := must(yaml.YAMLToJSON([]byte("spec: {" + w.expand(spec) + "}")))
-	check(w, w.api.Patch(ctx, &v1alpha1.Terraform{ObjectMeta: w.meta(name)}, client.RawPatch(types.MergePatchType, patch)))
+	check(w, w.api.Patch(ctx, &v1alpha1.Terraform{ObjectMeta: w.meta(name)},
+		client.RawPatch(types.MergePatchType, patch)))
 }
 
 func (w *tenant) get(name string) *v1alpha1.Terraform {
@@ -204,7 +213,8 @@ func (w *tenant) awaitAfter(before *v1alpha1.Terraform, reason string) *v1alpha1
 func (w *tenant) says(name, reason string, wanted ...string) *v1alpha1.Terraform {
 	w.Helper()
 	return w.until(name, fmt.Sprintf("is %s, saying %q", reason, wanted), func(o *v1alpha1.Terraform) bool {
-		return condition(o, v1alpha1.ConditionReady).Reason == reason && !slices.ContainsFunc(wanted, func(want string) bool { return !strings.Contains(message(o), want) })
+		return condition(o, v1alpha1.ConditionReady).Reason == reason &&
+			!slices.ContainsFunc(wanted, func(want string) bool { return !strings.Contains(message(o), want) })
 	})
 }
 
@@ -215,7 +225,9 @@ func (w *tenant) delete(name string, options ...client.DeleteOption) {
 
 func (w *tenant) gone(name string) {
 	w.Helper()
-	eventually(w, name+" is gone", func() bool { return apierrors.IsNotFound(w.api.Get(ctx, w.key(name), &v1alpha1.Terraform{})) })
+	eventually(w, name+" is gone", func() bool {
+		return apierrors.IsNotFound(w.api.Get(ctx, w.key(name), &v1alpha1.Terraform{}))
+	})
 }
 
 func (w *tenant) output(name, key string) string {
@@ -236,8 +248,11 @@ func (w *tenant) pod(name string) *corev1.Pod {
 	w.Helper()
 	var pods corev1.PodList
 	eventually(w, "the pod has a container", func() bool {
-		check(w, api.List(ctx, &pods, client.InNamespace(w.namespace), client.MatchingLabels{v1alpha1.LabelRun: w.get(name).Status.Run.ID}))
-		return len(pods.Items) > 0 && len(pods.Items[0].Status.ContainerStatuses) > 0 && pods.Items[0].Status.ContainerStatuses[0].ContainerID != ""
+		check(w, api.List(ctx, &pods, client.InNamespace(w.namespace), client.MatchingLabels{
+			v1alpha1.LabelRun: w.get(name).Status.Run.ID,
+		}))
+		return len(pods.Items) > 0 && len(pods.Items[0].Status.ContainerStatuses) > 0 &&
+			pods.Items[0].Status.ContainerStatuses[0].ContainerID != ""
 	})
 	return &pods.Items[0]
 }
@@ -256,9 +271,11 @@ func (w *tenant) zone(store, spec string) {
 		spec += ", withoutRecovery: true"
 	}
 	w.apply(`{apiVersion: terrajob.dev/v1alpha1, kind: TrustZone, metadata: {name: $NAMESPACE}, spec: {
-		namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NAMESPACE}}, ` + strings.TrimPrefix(spec, ",") + `,
+		namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NAMESPACE}}, ` +
+		strings.TrimPrefix(spec, ",") + `,
 		store: {prefix: $NAMESPACE, publicEndpoint: "http://` + local.Store + `", ` +
-		cmp.Or(store, `bucket: terrajob, credentialsSecretName: terrajob-store, endpoint: "`+install.StoreURL+`"`) + `}}}`)
+		cmp.Or(store, `bucket: terrajob, credentialsSecretName: terrajob-store, endpoint: "`+install.StoreURL+`"`) +
+		`}}}`)
 	w.kubectl("wait", "trustzone/"+w.namespace, "--for=condition=Ready", "--timeout=60s")
 }
 

@@ -77,7 +77,8 @@ func WalkTar(archive io.Reader, bounds Bounds, visit func(Entry, io.Reader) erro
 			return fmt.Errorf("the archive is %w of %d files", ErrLimit, bounds.Entries)
 		}
 		if left.Size -= max(header.Size, 0); left.Size < 0 {
-			return fmt.Errorf("at entry %.200q the archive expands %w of %d MiB", header.Name, ErrLimit, bounds.Size>>20)
+			return fmt.Errorf("at entry %.200q the archive expands %w of %d MiB",
+				header.Name, ErrLimit, bounds.Size>>20)
 		}
 		if header.Typeflag == tar.TypeXGlobalHeader {
 			continue
@@ -125,7 +126,8 @@ func (l Links) admit(header *tar.Header) (Entry, error) {
 		return entry, errors.New("is not a file, a folder or a link")
 	}
 	l[entry.Path] = entry.Link
-	if _, inside := l.Resolve(entry.Path, nil); !inside || header.Linkname == "" || path.IsAbs(header.Linkname) || entry.Path == "." {
+	_, inside := l.Resolve(entry.Path, nil)
+	if !inside || header.Linkname == "" || path.IsAbs(header.Linkname) || entry.Path == "." {
 		return entry, fmt.Errorf("is a link to %.200q, outside the tree", header.Linkname)
 	}
 	return entry, nil
@@ -176,7 +178,9 @@ func WriteArchive(w io.Writer, fill func(add func(Entry, io.Reader) error) error
 func WriteTar(w io.Writer, fill func(add func(Entry, io.Reader) error) error) error {
 	archive, buffer := tar.NewWriter(w), make([]byte, 32<<10)
 	err := fill(func(entry Entry, content io.Reader) error {
-		header := &tar.Header{Name: entry.Path, Typeflag: tar.TypeReg, Mode: 0o644, Size: entry.Size, ModTime: time.Unix(0, 0)}
+		header := &tar.Header{
+			Name: entry.Path, Typeflag: tar.TypeReg, Mode: 0o644, Size: entry.Size, ModTime: time.Unix(0, 0),
+		}
 		switch {
 		case entry.Folder:
 			header.Name, header.Typeflag, header.Mode = entry.Path+"/", tar.TypeDir, 0o755

@@ -45,7 +45,8 @@ func TestWalkArchiveRefuses(t *testing.T) {
 		{`at entry "big" the archive expands over the limit of 1 MiB`, []tar.Header{{Name: "big", Size: 1 << 40}}},
 		{"over the limit of 2 files", []tar.Header{{Name: "a"}, {Name: "b"}, {Name: "c"}}},
 	} {
-		err := job.WalkTar(bytes.NewReader(tarOf(c.headers...)), job.Bounds{Size: 1 << 20, Entries: 2}, func(job.Entry, io.Reader) error { return nil })
+		err := job.WalkTar(bytes.NewReader(tarOf(c.headers...)), job.Bounds{Size: 1 << 20, Entries: 2},
+			func(job.Entry, io.Reader) error { return nil })
 		if !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
@@ -53,18 +54,21 @@ func TestWalkArchiveRefuses(t *testing.T) {
 }
 
 func FuzzWalkTar(f *testing.F) {
-	f.Add(tarOf(tar.Header{Name: "./a/b"}, link("a/c", "../d"), tar.Header{Name: "e", Typeflag: tar.TypeLink, Linkname: "a/b"}))
+	f.Add(tarOf(tar.Header{Name: "./a/b"}, link("a/c", "../d"), tar.Header{
+		Name: "e", Typeflag: tar.TypeLink, Linkname: "a/b",
+	}))
 	f.Fuzz(func(t *testing.T, archive []byte) {
 		links := job.Links{}
-		err := job.WalkTar(bytes.NewReader(archive), job.Bounds{Size: 1 << 20, Entries: 100}, func(entry job.Entry, _ io.Reader) error {
-			if !filepath.IsLocal(entry.Path) || entry.Path != path.Clean(entry.Path) {
-				t.Errorf("visited %q", entry.Path)
-			}
-			if entry.Link != "" {
-				links[entry.Path] = entry.Link
-			}
-			return nil
-		})
+		err := job.WalkTar(bytes.NewReader(archive), job.Bounds{Size: 1 << 20, Entries: 100},
+			func(entry job.Entry, _ io.Reader) error {
+				if !filepath.IsLocal(entry.Path) || entry.Path != path.Clean(entry.Path) {
+					t.Errorf("visited %q", entry.Path)
+				}
+				if entry.Link != "" {
+					links[entry.Path] = entry.Link
+				}
+				return nil
+			})
 		for name := range links {
 			if target, _ := links.Resolve(name, nil); err == nil && !filepath.IsLocal(target) {
 				t.Errorf("%q leads to %q", name, target)

@@ -136,7 +136,9 @@ func (m *Masker) compiled() []*strings.Replacer {
 		return m.replacers
 	}
 	var pairs [2][]string
-	for _, form := range slices.SortedFunc(maps.Keys(m.forms), func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }) {
+	for _, form := range slices.SortedFunc(maps.Keys(m.forms), func(a, b string) int {
+		return cmp.Or(len(b)-len(a), strings.Compare(a, b))
+	}) {
 		start, end := len(form)-len(strings.TrimLeft(form, "\n")), len(strings.TrimRight(form, "\n"))
 		pairs[min(start, 1)] = append(pairs[min(start, 1)], form, form[:start]+maskText+form[end:])
 		m.longest = max(m.longest, len(form))
@@ -147,7 +149,9 @@ func (m *Masker) compiled() []*strings.Replacer {
 
 // OneLine makes text fit a message: one line of printable characters, cut to at most limit bytes.
 func OneLine(text string, limit int) string {
-	text = strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "?"), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+	text = strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "?"), func(r rune) bool {
+		return r == ' ' || !unicode.IsPrint(r)
+	}), " ")
 	if len(text) > limit {
 		text = strings.ToValidUTF8(text[:limit-len("…")], "") + "…"
 	}

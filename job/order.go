@@ -209,7 +209,8 @@ func ParseOrder(data []byte) (Order, error) {
 		return Order{}, fmt.Errorf("%s is not an order", OrderFile)
 	}
 	if order.Version < 1 || order.Version > Version {
-		return Order{}, fmt.Errorf("the order has version %d, and this Job image follows up to %d; use a newer image", order.Version, Version)
+		return Order{}, fmt.Errorf("the order has version %d, and this Job image follows up to %d; use a newer image",
+			order.Version, Version)
 	}
 	return order, nil
 }

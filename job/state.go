@@ -84,7 +84,8 @@ func ReadState(r io.Reader) (*State, error) {
 		}
 	}
 	_, closing := decoder.Token()
-	if _, end := decoder.Token(); closing != nil || !errors.Is(end, io.EOF) || version != 4 || !isLineage(state.Lineage) {
+	_, end := decoder.Token()
+	if closing != nil || !errors.Is(end, io.EOF) || version != 4 || !isLineage(state.Lineage) {
 		return nil, ErrNotState
 	}
 	return state, nil
@@ -92,7 +93,8 @@ func ReadState(r io.Reader) (*State, error) {
 
 // isLineage bounds what reaches the ledger and messages in clear. Engines write UUIDs.
 func isLineage(lineage string) bool {
-	return lineage != "" && len(lineage) <= 128 && !strings.ContainsFunc(lineage, func(r rune) bool { return r <= ' ' || r > '~' })
+	return lineage != "" && len(lineage) <= 128 &&
+		!strings.ContainsFunc(lineage, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
 func (s *State) readResources(decoder *json.Decoder) error {
@@ -169,5 +171,6 @@ func (p *Plan) Untracked(state *State) []Change {
 // latest resource.
 func Seed(lineage string) []byte {
 	quoted, _ := json.Marshal(lineage) // A string always encodes.
-	return fmt.Appendf(nil, `{"version":4,"terraform_version":"1.0.0","serial":1,"lineage":%s,"outputs":{},"resources":[]}`+"\n", quoted)
+	return fmt.Appendf(nil,
+		`{"version":4,"terraform_version":"1.0.0","serial":1,"lineage":%s,"outputs":{},"resources":[]}`+"\n", quoted)
 }

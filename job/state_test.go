@@ -11,9 +11,11 @@ import (
 	"github.com/terrajob/terrajob/job"
 )
 
-const state = `{"version": 4, "serial": 7, "lineage": "abc", "check_results": null, "outputs": {"a": {"value": 1, "type": "number"}}, "resources": [
+const state = `{"version": 4, "serial": 7, "lineage": "abc", "check_results": null,
+	"outputs": {"a": {"value": 1, "type": "number"}}, "resources": [
   {"mode": "data", "type": "t", "name": "read", "instances": [{}]},
-  {"module": "module.m[0]", "mode": "managed", "type": "t", "name": "each", "instances": [{"index_key": "\u003c1", "attributes": {"id": "x"}}, {"index_key": 1}]},
+  {"module": "module.m[0]", "mode": "managed", "type": "t", "name": "each",
+"instances": [{"index_key": "\u003c1", "attributes": {"id": "x"}}, {"index_key": 1}]},
   {"mode": "managed", "type": "t", "name": "old", "instances": [{"attributes": {"id": "before"}}]},
   {"mode": "managed", "type": "t", "name": "new", "instances": [{"attributes": {"id": "after"}}]},
   {"mode": "managed", "type": "t", "name": "deposed", "instances": [{"deposed": "1"}]}]}`
@@ -24,7 +26,9 @@ func TestNoPartOfAStateIsState(t *testing.T) {
 			t.Fatalf("%d bytes gave %v", length, err)
 		}
 	}
-	for _, text := range []string{state + "{}", strings.Replace(state, ": 4", ": 3", 1), strings.Replace(state, `"abc"`, `""`, 1)} {
+	for _, text := range []string{
+		state + "{}", strings.Replace(state, ": 4", ": 3", 1), strings.Replace(state, `"abc"`, `""`, 1),
+	} {
 		if _, err := job.ReadState(strings.NewReader(text)); err == nil {
 			t.Errorf("%.60s is taken for state", text)
 		}
@@ -37,11 +41,18 @@ func TestUntracked(t *testing.T) {
 		t.Fatalf("got %+v, %v", read, err)
 	}
 	change := func(action job.Action, module, name, index string) job.Change {
-		return job.Change{Address: name + index, Action: action, Instance: job.InstanceKey(module, "t", name, []byte(index)), PriorID: job.HashID("before")}
+		return job.Change{
+			Address:  name + index,
+			Action:   action,
+			Instance: job.InstanceKey(module, "t", name, []byte(index)),
+			PriorID:  job.HashID("before"),
+		}
 	}
 	plan := job.Plan{Changes: []job.Change{
-		change(job.Create, "module.m[0]", "each", `"<1"`), change(job.Create, "module.m[0]", "each", "1"), change(job.Create, "module.m[0]", "each", `"1"`),
-		change(job.Replace, "", "old", "null"), change(job.Replace, "", "new", "null"), change(job.Create, "", "deposed", ""), change(job.Delete, "", "gone", ""),
+		change(job.Create, "module.m[0]", "each", `"<1"`), change(job.Create, "module.m[0]", "each", "1"),
+		change(job.Create, "module.m[0]", "each", `"1"`),
+		change(job.Replace, "", "old", "null"), change(job.Replace, "", "new", "null"),
+		change(job.Create, "", "deposed", ""), change(job.Delete, "", "gone", ""),
 	}}
 	var got []string
 	for _, untracked := range plan.Untracked(read) {
@@ -67,7 +78,8 @@ func FuzzDocuments(f *testing.F) {
 	f.Add(`{"version":1,"name":"claim.json","run":"a-1"}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		want := job.NewHeader("a-1", job.OutputResult)
-		if result, err := job.ReadDocument[job.Result](strings.NewReader(text), want); err == nil && result.Header != want {
+		result, err := job.ReadDocument[job.Result](strings.NewReader(text), want)
+		if err == nil && result.Header != want {
 			t.Errorf("took %+v for the result", result.Header)
 		}
 		if order, err := job.ParseOrder([]byte(text)); err == nil && order.Version != job.Version {

@@ -46,7 +46,9 @@ func TestRender(t *testing.T) {
 		"${{ range 1000000000 }}${{ end }}":     "may not use range",
 		`${{ printf "%999999d" 1 }}`:            "not available",
 	} {
-		if got, err := job.Render(text, []byte(`{"big": 9007199254740993, "list": [1, {"a": 2}], "text": "${{ .big }}", "ok": true}`)); got != want && !strings.Contains(fmt.Sprint(err), want) {
+		got, err := job.Render(text,
+			[]byte(`{"big": 9007199254740993, "list": [1, {"a": 2}], "text": "${{ .big }}", "ok": true}`))
+		if got != want && !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s gave %q, %v", text, got, err)
 		}
 	}
@@ -55,7 +57,8 @@ func TestRender(t *testing.T) {
 func FuzzText(f *testing.F) {
 	f.Add("a\x1b[31m\r\n\xff b.c: Creation complete after 1s [id=d]\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		if line := job.OneLine(text, 20); len(line) > 20 || !utf8.ValidString(line) || strings.ContainsFunc(line, unicode.IsControl) {
+		line := job.OneLine(text, 20)
+		if len(line) > 20 || !utf8.ValidString(line) || strings.ContainsFunc(line, unicode.IsControl) {
 			t.Errorf("got %q", line)
 		}
 		var log bytes.Buffer

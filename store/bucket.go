@@ -145,7 +145,8 @@ func createOnce(ctx context.Context, bucket Bucket, key string, file *crypto.Fil
 	case IsDamage(readErr):
 		return ErrExists
 	case readErr != nil && errors.Is(err, ErrExists):
-		return fmt.Errorf("%w: %s is taken, and cannot be read back: %v", ErrUnavailable, key, readErr) //nolint:errorlint // Not ErrNotFound.
+		//nolint:errorlint // Not ErrNotFound.
+		return fmt.Errorf("%w: %s is taken, and cannot be read back: %v", ErrUnavailable, key, readErr)
 	case readErr != nil:
 		return err
 	}

@@ -37,7 +37,9 @@ type Config struct {
 // SetCredentials takes static credentials from the data of a Secret, and reports whether they were there.
 func (c *Config) SetCredentials(data map[string][]byte) bool {
 	value := func(key string) string { return strings.TrimSpace(string(data[key])) }
-	c.AccessKeyID, c.SecretAccessKey, c.SessionToken = value("AWS_ACCESS_KEY_ID"), value("AWS_SECRET_ACCESS_KEY"), value("AWS_SESSION_TOKEN")
+	c.AccessKeyID = value("AWS_ACCESS_KEY_ID")
+	c.SecretAccessKey = value("AWS_SECRET_ACCESS_KEY")
+	c.SessionToken = value("AWS_SESSION_TOKEN")
 	return c.AccessKeyID != "" && c.SecretAccessKey != ""
 }
 
@@ -66,7 +68,8 @@ func (c Config) credentials() (*credentials.Credentials, error) {
 			c.SessionToken = os.Getenv("AWS_SESSION_TOKEN")
 		}
 		if c.AccessKeyID == "" || c.SecretAccessKey == "" {
-			return nil, errors.New("the store's static credentials are missing: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+			return nil, errors.New(
+				"the store's static credentials are missing: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 		}
 		return credentials.NewStaticV4(c.AccessKeyID, c.SecretAccessKey, c.SessionToken), nil
 	case "workload-identity":

@@ -27,8 +27,8 @@ type Current struct {
 	Unsettled []Run    `json:"unsettled,omitempty"`
 	Waiting   *Plan    `json:"waiting,omitempty"`
 	Applied   *Applied `json:"applied,omitempty"`
-	// Converged is the fingerprint of the inputs that were last applied in full, until others begin to be. Changes under
-	// those inputs are drift.
+	// Converged is the fingerprint of the inputs that were last applied in full, until others begin to be. Changes
+	// under those inputs are drift.
 	Converged string `json:"converged,omitempty"`
 	// Deployed is what the last run that began to apply ran from, and what a destroy runs from.
 	Deployed        *Bundle `json:"deployed,omitempty"`
@@ -116,7 +116,9 @@ func (c Current) clone() Current {
 	c.State, c.Run, c.LastRun = clonePointer(c.State), clonePointer(c.Run), clonePointer(c.LastRun)
 	c.Waiting, c.Deployed = clonePointer(c.Waiting), clonePointer(c.Deployed)
 	c.Applied, c.Hold, c.LastPlanned = clonePointer(c.Applied), clonePointer(c.Hold), clonePointer(c.LastPlanned)
-	c.FormerOwners, c.Unsettled, c.Requests = slices.Clone(c.FormerOwners), slices.Clone(c.Unsettled), slices.Clone(c.Requests)
+	c.FormerOwners = slices.Clone(c.FormerOwners)
+	c.Unsettled = slices.Clone(c.Unsettled)
+	c.Requests = slices.Clone(c.Requests)
 	return c
 }
 

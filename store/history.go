@@ -85,7 +85,8 @@ func (l *Ledger) Versions(ctx context.Context, head *Record, limit int) ([]Versi
 			return nil, err
 		}
 		// An object that no record names was left by a dispatcher that lost the race for the record.
-		versions = append(versions, slices.DeleteFunc(stored, func(v Version) bool { return l.path(v.State.Key) != entry.Key })...)
+		versions = append(versions,
+			slices.DeleteFunc(stored, func(v Version) bool { return l.path(v.State.Key) != entry.Key })...)
 	}
 	return versions, nil
 }

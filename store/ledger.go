@@ -67,7 +67,8 @@ func (l *Ledger) Head(ctx context.Context, seen Mark) (*Record, error) {
 	case err != nil:
 		return nil, err
 	case sequence < seen.Sequence:
-		return nil, damage(l.path(ledgerFolder), fmt.Sprintf("ends at record %d, but record %d was seen: its newest records were removed", sequence, seen.Sequence))
+		return nil, damage(l.path(ledgerFolder), fmt.Sprintf(
+			"ends at record %d, but record %d was seen: its newest records were removed", sequence, seen.Sequence))
 	case sequence == 0:
 		return nil, l.checkNoState(ctx)
 	}
@@ -125,7 +126,9 @@ func (l *Ledger) checkExtends(ctx context.Context, head *Record, seen Mark) erro
 
 func (l *Ledger) openNotes(head *Record) (err error) {
 	key := recordKey(l.name, head.Sequence)
-	if slices.ContainsFunc(l.store.keyring.Keys(), func(k crypto.KeyInfo) bool { return k.ID == head.Signer && k.Retired }) {
+	if slices.ContainsFunc(l.store.keyring.Keys(), func(k crypto.KeyInfo) bool {
+		return k.ID == head.Signer && k.Retired
+	}) {
 		return damage(key, "is the newest record, and is signed by the retired key "+head.Signer)
 	}
 	if head.Sealed == nil {
@@ -168,7 +171,8 @@ func parseRecord(document []byte, keys crypto.PublicKeys) (*Record, error) {
 	case record.Kind != "record":
 		return nil, errors.New("it is not a record")
 	case record.Version != formatVersion:
-		return nil, fmt.Errorf("it has format version %d, and this release reads %d; upgrade terrajob", record.Version, formatVersion)
+		return nil, fmt.Errorf("it has format version %d, and this release reads %d; upgrade terrajob",
+			record.Version, formatVersion)
 	}
 	return record, err
 }
@@ -188,9 +192,16 @@ func (r *Record) checkPlace(store string, name Name, sequence uint64) error {
 // Next returns a draft of the record after head, which may be nil, with all that is current carried forward.
 func (l *Ledger) Next(head *Record, event Event, now time.Time) *Record {
 	next := &Record{
-		Kind: "record", Version: formatVersion, Store: l.store.keyring.StoreID(), Name: l.name,
-		Sequence: head.Mark().Sequence + 1, Previous: head.Mark().Hash, Time: now.UTC().Truncate(time.Millisecond), Event: event,
-		Current: Current{SealedWith: l.store.keyring.CurrentKey()}, Notes: Notes{}.clone(),
+		Kind:     "record",
+		Version:  formatVersion,
+		Store:    l.store.keyring.StoreID(),
+		Name:     l.name,
+		Sequence: head.Mark().Sequence + 1,
+		Previous: head.Mark().Hash,
+		Time:     now.UTC().Truncate(time.Millisecond),
+		Event:    event,
+		Current:  Current{SealedWith: l.store.keyring.CurrentKey()},
+		Notes:    Notes{}.clone(),
 	}
 	if head != nil {
 		next.Current, next.Notes = head.Current.clone(), head.Notes.clone()

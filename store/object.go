@@ -91,7 +91,8 @@ func (l *Ledger) Fetch(ctx context.Context, ref Ref) (*crypto.File, error) {
 	}
 	defer file.Close()
 	if file.Size() != ref.Size {
-		return nil, damage(l.path(ref.Key), fmt.Sprintf("was truncated or replaced: it has %d bytes, not %d", file.Size(), ref.Size))
+		return nil, damage(l.path(ref.Key),
+			fmt.Sprintf("was truncated or replaced: it has %d bytes, not %d", file.Size(), ref.Size))
 	}
 	return nil, damage(l.path(ref.Key), "was altered or replaced: its digest is not the recorded one")
 }

@@ -80,11 +80,20 @@ func (s *Store) parseProvider(document []byte, namespace string) (provider Cache
 }
 
 // AddProvider caches a package that a run of the namespace uploaded. Of rivals, the first wins.
-func (s *Store) AddProvider(ctx context.Context, namespace string, id ProviderID, file *crypto.File, key crypto.FileKey, now time.Time) error {
+func (s *Store) AddProvider(
+	ctx context.Context, namespace string, id ProviderID, file *crypto.File, key crypto.FileKey, now time.Time,
+) error {
 	stem := s.providerStem(namespace, id)
 	provider := CachedProvider{
-		Kind: "provider", Version: formatVersion, Store: s.keyring.StoreID(), Namespace: namespace, Provider: id, Added: now.UTC(),
-		Key: stem + "-" + file.Digest()[:16] + ".tar.zst.age", Digest: file.Digest(), Size: file.Size(),
+		Kind:      "provider",
+		Version:   formatVersion,
+		Store:     s.keyring.StoreID(),
+		Namespace: namespace,
+		Provider:  id,
+		Added:     now.UTC(),
+		Key:       stem + "-" + file.Digest()[:16] + ".tar.zst.age",
+		Digest:    file.Digest(),
+		Size:      file.Size(),
 	}
 	var err error
 	if provider.SealedKey, err = crypto.SealJSON(key, s.recipients...); err != nil {
@@ -115,7 +124,9 @@ func (s *Store) PresignProvider(ctx context.Context, provider CachedProvider, li
 
 // PruneProviders deletes what has been in a namespace's cache for longer than age, and returns the bytes that stay. A
 // run that loses a package to it downloads the provider instead.
-func (s *Store) PruneProviders(ctx context.Context, namespace string, age time.Duration, now time.Time) (size int64, err error) {
+func (s *Store) PruneProviders(
+	ctx context.Context, namespace string, age time.Duration, now time.Time,
+) (size int64, err error) {
 	entries, err := list(ctx, s.bucket, Query{Prefix: namespace + providersFolder})
 	for _, entry := range entries {
 		if err != nil || now.Sub(entry.Modified) <= age {

@@ -27,7 +27,9 @@ const transferLife = time.Hour
 // the ledger are estimated from its newest record, so the cost does not grow with its length.
 func (l *Ledger) Prune(ctx context.Context, retention Retention, now time.Time) (size int64, err error) {
 	expired := func(entry Entry, age time.Duration) bool { return now.Sub(entry.Modified) > max(age, retention.Floor) }
-	ages := map[string]time.Duration{runsFolder: retention.Runs, workspacesFolder: retention.Workspaces, transfersFolder: transferLife}
+	ages := map[string]time.Duration{
+		runsFolder: retention.Runs, workspacesFolder: retention.Workspaces, transfersFolder: transferLife,
+	}
 	var doomed []Entry
 	for _, folder := range []string{runsFolder, workspacesFolder, transfersFolder} {
 		entries, err := list(ctx, l.store.bucket, Query{Prefix: l.path(folder)})

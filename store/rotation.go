@@ -159,7 +159,8 @@ func RecoverKeyring(ctx context.Context, bucket Bucket, identities []age.Identit
 		return nil, err
 	}
 	if len(backups) == 0 {
-		return nil, errors.New("the bucket holds no backup of a keyring under this prefix; one is made only with a recovery recipient")
+		return nil, errors.New(
+			"the bucket holds no backup of a keyring under this prefix; one is made only with a recovery recipient")
 	}
 	for _, backup := range backups {
 		file, err := fetch(ctx, bucket, backup.Key, maxDocument)

@@ -63,7 +63,8 @@ func (b *s3Bucket) client(config Config, endpoint string) (*minio.Client, error)
 	address, err := url.Parse(endpoint)
 	if err != nil || address.Host == "" || address.User != nil || strings.Trim(address.Path, "/") != "" ||
 		(address.Scheme != "http" && address.Scheme != "https") {
-		return nil, errors.New("a store endpoint must look like https://host or http://host:port, with no path or password")
+		return nil, errors.New(
+			"a store endpoint must look like https://host or http://host:port, with no path or password")
 	}
 	transport, err := crypto.NewTransport(config.CA)
 	if err != nil {
@@ -103,10 +104,14 @@ func (b *s3Bucket) Create(ctx context.Context, key string, body *crypto.File) er
 
 func (b *s3Bucket) List(ctx context.Context, query Query) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		options := minio.ListObjectsOptions{Prefix: b.root + query.Prefix, Recursive: !query.Folders, MaxKeys: query.Limit}
+		options := minio.ListObjectsOptions{
+			Prefix: b.root + query.Prefix, Recursive: !query.Folders, MaxKeys: query.Limit,
+		}
 		count := 0
 		for object := range b.own.ListObjectsIter(ctx, b.name, options) {
-			entry := Entry{Key: strings.TrimPrefix(object.Key, b.root), Size: object.Size, Modified: object.LastModified}
+			entry := Entry{
+				Key: strings.TrimPrefix(object.Key, b.root), Size: object.Size, Modified: object.LastModified,
+			}
 			if count++; !yield(entry, b.explain(object.Err)) || object.Err != nil || count == query.Limit {
 				return
 			}

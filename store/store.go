@@ -71,7 +71,8 @@ func (s *Store) Claim(ctx context.Context) error {
 func (s *Store) Check(ctx context.Context) error {
 	id, err := readStoreID(ctx, s.bucket, s.keyring.PublicKeys())
 	if err == nil && id != s.keyring.StoreID() {
-		return damage(zoneKey, fmt.Sprintf("names store %.32q, and the keyring belongs to store %q", id, s.keyring.StoreID()))
+		return damage(zoneKey, fmt.Sprintf("names store %.32q, and the keyring belongs to store %q",
+			id, s.keyring.StoreID()))
 	}
 	return err
 }
@@ -172,7 +173,8 @@ func subfolders(ctx context.Context, bucket Bucket, prefix string) ([]string, er
 	entries, err := list(ctx, bucket, Query{Prefix: prefix, Folders: true})
 	var names []string
 	for _, entry := range entries {
-		if name, isFolder := strings.CutSuffix(strings.TrimPrefix(entry.Key, prefix), "/"); isFolder && !strings.HasPrefix(name, "_") {
+		name, isFolder := strings.CutSuffix(strings.TrimPrefix(entry.Key, prefix), "/")
+		if isFolder && !strings.HasPrefix(name, "_") {
 			names = append(names, name)
 		}
 	}

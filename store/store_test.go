@@ -78,14 +78,16 @@ func read(ledger *store.Ledger, ref store.Ref) (content string) {
 func TestAppendIsTheLock(t *testing.T) {
 	f := newFixture(1)
 	f.bucket.Intercept = func(_ string, write func() error) error { return cmp.Or(write(), store.ErrUnavailable) }
-	winner, rival := f.ledger().Next(f.head, store.EventStarted, f.now), f.ledger().Next(f.head, store.EventStarted, f.now)
+	winner := f.ledger().Next(f.head, store.EventStarted, f.now)
+	rival := f.ledger().Next(f.head, store.EventStarted, f.now)
 	if err := f.ledger().Append(ctx, winner); err != nil {
 		t.Errorf("a write whose reply was lost: %v", err)
 	}
 	if err := f.ledger().Append(ctx, rival); !errors.Is(err, store.ErrExists) {
 		t.Errorf("the rival got %v", err)
 	}
-	if head := must(f.ledger().Head(ctx, f.head.Mark())); head.Hash != winner.Hash || head.Notes.Failure != "a note" || bytes.Contains(f.bucket.Bytes(f.record(2)), []byte("a note")) {
+	if head := must(f.ledger().Head(ctx, f.head.Mark())); head.Hash != winner.Hash || head.Notes.Failure != "a note" ||
+		bytes.Contains(f.bucket.Bytes(f.record(2)), []byte("a note")) {
 		t.Errorf("the head must be the winner's, with its notes sealed: %+v", head)
 	}
 }
@@ -98,13 +100,17 @@ func TestHeadTrustsNothing(t *testing.T) {
 	for want, harm := range map[string]func(*fixture){
 		"newest records were removed": func(f *fixture) { f.bucket.Set(f.record(3), nil) },
 		"it is record 2, moved":       func(f *fixture) { f.bucket.Set(f.record(4), f.bucket.Bytes(f.record(2))) },
-		"unknown key":                 func(f *fixture) { f.bucket.Set(f.record(3), newFixture(3).bucket.Bytes(f.record(3))) },
-		"belongs to team/other":       func(f *fixture) { resign(f, `"app"`, `"other"`) },
-		"format version 2":            func(f *fixture) { resign(f, `"version":1`, `"version":2`) },
-		"seen there before":           func(f *fixture) { resign(f, "state-pushed", "rotated") },
-		"not the key of a record":     func(f *fixture) { f.bucket.Set("team/app/ledger/0.json", []byte("x")) },
-		"it is not a record":          func(f *fixture) { f.bucket.Set(f.record(4), f.bucket.Bytes("_zone")) },
-		"retired key":                 func(f *fixture) { f.keyring = must(must(f.keyring.Rotate(f.now)).Retire(f.keyring.CurrentKey())) },
+		"unknown key": func(f *fixture) {
+			f.bucket.Set(f.record(3), newFixture(3).bucket.Bytes(f.record(3)))
+		},
+		"belongs to team/other":   func(f *fixture) { resign(f, `"app"`, `"other"`) },
+		"format version 2":        func(f *fixture) { resign(f, `"version":1`, `"version":2`) },
+		"seen there before":       func(f *fixture) { resign(f, "state-pushed", "rotated") },
+		"not the key of a record": func(f *fixture) { f.bucket.Set("team/app/ledger/0.json", []byte("x")) },
+		"it is not a record":      func(f *fixture) { f.bucket.Set(f.record(4), f.bucket.Bytes("_zone")) },
+		"retired key": func(f *fixture) {
+			f.keyring = must(must(f.keyring.Rotate(f.now)).Retire(f.keyring.CurrentKey()))
+		},
 	} {
 		f := newFixture(3)
 		harm(f)
@@ -129,7 +135,9 @@ func TestAuditNamesTheFirstFault(t *testing.T) {
 		"":                      func(*fixture) {},
 		"record 18 was removed": func(f *fixture) { f.bucket.Set(f.record(18), nil) },
 		"record 20 was removed": func(f *fixture) { f.bucket.Set(f.record(20), nil) },
-		"record 2 was altered":  func(f *fixture) { f.bucket.Set(f.record(2), append(f.bucket.Bytes(f.record(2)), ' ')) },
+		"record 2 was altered": func(f *fixture) {
+			f.bucket.Set(f.record(2), append(f.bucket.Bytes(f.record(2)), ' '))
+		},
 		"record 4 was reordered": func(f *fixture) {
 			fourth := f.bucket.Bytes(f.record(4))
 			f.bucket.Set(f.record(4), f.bucket.Bytes(f.record(5)))
@@ -183,7 +191,15 @@ func TestPruneKeepsWhatIsNeeded(t *testing.T) {
 	if left != int64(want) || all <= left {
 		t.Errorf("of %d bytes %d are left, want %d", all, left, want)
 	}
-	for part, want := range map[string]int{"/ledger/": 6, "/state/": 2, f.head.Current.State.Key: 1, unused.Key: 0, deployed.Key: 1, "app-1": 0, "app-6": 1} {
+	for part, want := range map[string]int{
+		"/ledger/":               6,
+		"/state/":                2,
+		f.head.Current.State.Key: 1,
+		unused.Key:               0,
+		deployed.Key:             1,
+		"app-1":                  0,
+		"app-6":                  1,
+	} {
 		if got := len(f.bucket.Keys(part)); got != want {
 			t.Errorf("%d objects are left of %s, want %d", got, part, want)
 		}
@@ -204,17 +220,21 @@ func TestRotationEncryptsAgain(t *testing.T) {
 		t.Errorf("after rotation the key is needed by %v", needs)
 	}
 	f.keyring = without
-	if state := must(f.ledger().Head(ctx, next.Mark())).Current.State; read(f.ledger(), state.Ref) != "state 2" || state.Fingerprint != f.head.Current.State.Fingerprint {
+	state := must(f.ledger().Head(ctx, next.Mark())).Current.State
+	if read(f.ledger(), state.Ref) != "state 2" || state.Fingerprint != f.head.Current.State.Fingerprint {
 		t.Errorf("the state is now %+v", state)
 	}
 }
 
 func TestCredentialsAreNeverGuessed(t *testing.T) {
-	for _, name := range []string{"AWS_ACCESS_KEY_ID", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_CREDENTIALS_FULL_URI"} {
+	for _, name := range []string{
+		"AWS_ACCESS_KEY_ID", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+	} {
 		t.Setenv(name, "")
 	}
 	for _, source := range []string{"", "static", "workload-identity", "chain"} {
-		if _, err := store.Connect(store.Config{Endpoint: "http://127.0.0.1:1", Bucket: "bucket", Credentials: source}); err == nil {
+		_, err := store.Connect(store.Config{Endpoint: "http://127.0.0.1:1", Bucket: "bucket", Credentials: source})
+		if err == nil {
 			t.Errorf("%q connects without credentials", source)
 		}
 	}
@@ -224,13 +244,20 @@ func TestCredentialsAreNeverGuessed(t *testing.T) {
 func TestWorkloadIdentityShortensURLs(t *testing.T) {
 	ends := time.Now().Add(12 * time.Minute).Truncate(time.Second)
 	sts := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(reply, `{"AccessKeyId":"id","SecretAccessKey":"secret","Token":"token","Expiration":%q}`, ends.Format(time.RFC3339))
+		fmt.Fprintf(reply, `{"AccessKeyId":"id","SecretAccessKey":"secret","Token":"token","Expiration":%q}`,
+			ends.Format(time.RFC3339))
 	}))
 	defer sts.Close()
-	for name, value := range map[string]string{"AWS_CONTAINER_CREDENTIALS_FULL_URI": sts.URL, "AWS_WEB_IDENTITY_TOKEN_FILE": "", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI": ""} {
+	for name, value := range map[string]string{
+		"AWS_CONTAINER_CREDENTIALS_FULL_URI":     sts.URL,
+		"AWS_WEB_IDENTITY_TOKEN_FILE":            "",
+		"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI": "",
+	} {
 		t.Setenv(name, value)
 	}
-	bucket := must(store.Connect(store.Config{Endpoint: "http://127.0.0.1:1", Bucket: "bucket", Credentials: "workload-identity", Encryption: "aws:kms"}))
+	bucket := must(store.Connect(store.Config{
+		Endpoint: "http://127.0.0.1:1", Bucket: "bucket", Credentials: "workload-identity", Encryption: "aws:kms",
+	}))
 	url := must(bucket.Presign(ctx, "key", store.Access{Operation: store.WriteOnce, Lifetime: time.Hour}))
 	if !url.Expires.Equal(ends) || !strings.Contains(url.Address, "if-none-match%3Bx-amz-server-side-encryption") {
 		t.Errorf("got %+v", url)
@@ -247,7 +274,8 @@ func FuzzRecord(f *testing.F) {
 		}
 		fixed.bucket.Set(fixed.record(1), append([]byte{}, document...))
 		fixed.bucket.Set("team/_providers/a.json", append([]byte{}, document...))
-		if head, err := fixed.ledger().Head(ctx, store.Mark{}); (err != nil && !store.IsDamage(err)) || (err == nil && head.Name != app) {
+		head, err := fixed.ledger().Head(ctx, store.Mark{})
+		if (err != nil && !store.IsDamage(err)) || (err == nil && head.Name != app) {
 			t.Errorf("got %+v, %v", head, err)
 		}
 		if providers := must(fixed.store().Providers(ctx, "team")); len(providers) > 0 {

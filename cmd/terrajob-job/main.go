@@ -27,6 +27,7 @@ func run(args []string) int {
 		}
 		return code
 	}
-	fmt.Fprintln(os.Stderr, "usage: terrajob-job [shell]\nThis program runs in the Jobs that terrajob-dispatcher makes.")
+	fmt.Fprintln(os.Stderr,
+		"usage: terrajob-job [shell]\nThis program runs in the Jobs that terrajob-dispatcher makes.")
 	return 2
 }

@@ -1,5 +1,5 @@
-// Package storeconfig joins the API to the store. It stands apart so that a program that uses only the API's types links
-// no S3 client.
+// Package storeconfig joins the API to the store. It stands apart so that a program that uses only the API's types
+// links no S3 client.
 package storeconfig
 
 import (

@@ -40,7 +40,8 @@ func (r *run) initialize(ctx context.Context) error {
 	}
 	terms := r.order.State
 	if terms.Resources > 0 && terms.Backend != backend && terms.Adopt == "" {
-		return fail(job.ReasonBackendChanged, "its backend changed from %s to %s while state holds %d resources", terms.Backend, backend, terms.Resources)
+		return fail(job.ReasonBackendChanged, "its backend changed from %s to %s while state holds %d resources",
+			terms.Backend, backend, terms.Resources)
 	}
 	if err := r.initWithProviders(ctx); err != nil {
 		return err
@@ -66,7 +67,9 @@ func (r *run) initialize(ctx context.Context) error {
 // configureBackend writes the files that choose and complete the backend, and returns its kind.
 func (w *workspace) configureBackend() (string, error) {
 	// A committed .terraform folder must not choose the backend or the workspace.
-	if err := errors.Join(removeIfPresent(w.root, w.inModule(backendRecordFile)), removeIfPresent(w.root, w.inModule(workspaceNameFile))); err != nil {
+	err := errors.Join(removeIfPresent(w.root, w.inModule(backendRecordFile)),
+		removeIfPresent(w.root, w.inModule(workspaceNameFile)))
+	if err != nil {
 		return "", err
 	}
 	kind, override := w.module.backend, ""
@@ -76,7 +79,8 @@ func (w *workspace) configureBackend() (string, error) {
 			return "", fail(job.ReasonInvalidModule, "%v", diagnostics)
 		}
 		if kind, override = backendOf(body), custom; kind == "" {
-			return "", fail(job.ReasonInvalidModule, "backendConfig.customConfiguration holds no backend or cloud block")
+			return "", fail(job.ReasonInvalidModule,
+				"backendConfig.customConfiguration holds no backend or cloud block")
 		}
 	}
 	if kind == "" && len(w.settings.Backend.Config) > 0 && !w.settings.Backend.Managed {
@@ -91,7 +95,8 @@ func (w *workspace) configureBackend() (string, error) {
 	if override == "" {
 		return kind, nil
 	}
-	return kind, w.generate(w.inModule(overrideFile), []byte("terraform {\n"+strings.TrimPrefix(override, "\uFEFF")+"\n}\n"))
+	return kind, w.generate(w.inModule(overrideFile),
+		[]byte("terraform {\n"+strings.TrimPrefix(override, "\uFEFF")+"\n}\n"))
 }
 
 // writeBackendConfig keeps partial settings, which often are credentials, off the command line.
@@ -102,11 +107,13 @@ func (w *workspace) writeBackendConfig() error {
 	file := hclwrite.NewEmptyFile()
 	for _, setting := range w.settings.Backend.Config {
 		if !hclsyntax.ValidIdentifier(setting.Name) {
-			return fail(job.ReasonInvalidVariable, "%q cannot be the name of a backend setting; choose keys in backendConfigsFrom", setting.Name)
+			return fail(job.ReasonInvalidVariable,
+				"%q cannot be the name of a backend setting; choose keys in backendConfigsFrom", setting.Name)
 		}
 		text := strings.TrimRight(setting.Value, "\r\n")
 		value := cty.StringVal(text)
-		if parsed, err := parseLiteral([]byte(text)); err == nil && parsed.CanIterateElements() && setting.Name != "credentials" {
+		parsed, err := parseLiteral([]byte(text))
+		if err == nil && parsed.CanIterateElements() && setting.Name != "credentials" {
 			value = parsed // The gcs backend takes its credentials as JSON text.
 		}
 		file.Body().SetAttributeValue(setting.Name, value)
@@ -134,7 +141,9 @@ func (w *workspace) checkBackend(want string) error {
 		got = job.ManagedBackend
 	}
 	if got != want {
-		return fail(job.ReasonInvalidModule, "the engine chose the backend %q, not %s: an override file sorts after %s; rename it", got, want, overrideFile)
+		return fail(job.ReasonInvalidModule,
+			"the engine chose the backend %q, not %s: an override file sorts after %s; rename it",
+			got, want, overrideFile)
 	}
 	return nil
 }

@@ -47,7 +47,14 @@ func newBucket(orderFile string, order job.Order, log *runLog) (*bucket, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &bucket{orderFile: orderFile, order: order, client: client, recipients: recipients, log: log, outputs: map[job.OutputName]job.Stored{}}, nil
+	return &bucket{
+		orderFile:  orderFile,
+		order:      order,
+		client:     client,
+		recipients: recipients,
+		log:        log,
+		outputs:    map[job.OutputName]job.Stored{},
+	}, nil
 }
 
 func (b *bucket) newestOrder() job.Order {
@@ -151,13 +158,17 @@ func (b *bucket) putBriefly(ctx context.Context, name job.OutputName, write func
 	return b.putWithin(ctx, name, patience, write)
 }
 
-func (b *bucket) putWithin(ctx context.Context, name job.OutputName, limit time.Duration, write func(io.Writer) error) error {
+func (b *bucket) putWithin(
+	ctx context.Context, name job.OutputName, limit time.Duration, write func(io.Writer) error,
+) error {
 	file, err := crypto.Seal(b.recipients, write)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	err = b.retry(ctx, "store "+string(name), limit, func(order job.Order) error { return b.upload(ctx, order.Outputs[name], file) })
+	err = b.retry(ctx, "store "+string(name), limit, func(order job.Order) error {
+		return b.upload(ctx, order.Outputs[name], file)
+	})
 	if err != nil {
 		return err
 	}

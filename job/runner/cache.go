@@ -37,7 +37,8 @@ func (r *run) fetchProviders(ctx context.Context, wanted []job.Provider) []job.P
 			}
 			continue
 		}
-		r.log.Notef("Fetched the provider %s %s from the cache in %.1fs.", provider.Source, provider.Version, time.Since(start).Seconds())
+		r.log.Notef("Fetched the provider %s %s from the cache in %.1fs.",
+			provider.Source, provider.Version, time.Since(start).Seconds())
 		fetched = append(fetched, provider)
 	}
 	r.result.CacheHits = len(fetched)
@@ -64,7 +65,8 @@ func (r *run) fetchProvider(ctx context.Context, provider job.Provider) error {
 	}
 	defer root.Close()
 	return r.bucket.stream(ctx, cachedInput(r.order, provider), func(compressed io.Reader) error {
-		archive, err := zstd.NewReader(compressed, zstd.WithDecoderConcurrency(4), zstd.WithDecoderLowmem(false), zstd.IgnoreChecksum(true))
+		archive, err := zstd.NewReader(compressed, zstd.WithDecoderConcurrency(4), zstd.WithDecoderLowmem(false),
+			zstd.IgnoreChecksum(true))
 		if err != nil {
 			return err
 		}
@@ -114,7 +116,9 @@ func (r *run) likelyProviders() []job.Provider {
 			text = append(text, content...)
 		}
 	}
-	otherRegistry := map[string]string{"opentofu": "registry.terraform.io/", "terraform": "registry.opentofu.org/"}[r.workspace.settings.Engine]
+	otherRegistry := map[string]string{
+		"opentofu": "registry.terraform.io/", "terraform": "registry.opentofu.org/",
+	}[r.workspace.settings.Engine]
 	var likely []job.Provider
 	for _, cached := range r.order.Providers { // The newest come first.
 		name := path.Base(cached.Source)
@@ -130,6 +134,7 @@ func (r *run) likelyProviders() []job.Provider {
 // installedAt returns the folder that init installed a provider in, unless that is part of the image or a volume.
 func (w *workspace) installedAt(provider job.Provider) (string, bool) {
 	folder, err := filepath.EvalSymlinks(w.absolute(w.inModule(path.Join(installedFolder, provider.Folder()))))
-	downloaded := strings.HasPrefix(folder, w.absolute(w.inModule(".terraform"))) || strings.HasPrefix(folder, w.absolute(providerFolder))
+	downloaded := strings.HasPrefix(folder, w.absolute(w.inModule(".terraform"))) ||
+		strings.HasPrefix(folder, w.absolute(providerFolder))
 	return folder, err == nil && downloaded
 }

@@ -45,11 +45,14 @@ func TestOnlyADamagedProviderIsDroppedFromTheCache(t *testing.T) {
 			_, _ = reply.Write(c.body)
 		})
 		provider := job.Provider{Source: "registry.test/acme/local", Version: "1.0.0", Platform: platform}
-		input := job.Input{URL: r.order.Outputs[job.OutputState].URL, Digest: file.Digest(), Size: file.Size(), Key: key}
+		input := job.Input{
+			URL: r.order.Outputs[job.OutputState].URL, Digest: file.Digest(), Size: file.Size(), Key: key,
+		}
 		r.order.Providers = []job.CachedProvider{{Provider: provider, Input: input}}
 		fetched := r.fetchProviders(ctx, []job.Provider{provider})
 		_, missing := r.workspace.root.Stat(path.Join(providerFolder, provider.Folder()))
-		if len(fetched) != c.fetched || len(r.result.BrokenProviders) != c.broken || (missing == nil) != (c.fetched == 1) {
+		if len(fetched) != c.fetched || len(r.result.BrokenProviders) != c.broken ||
+			(missing == nil) != (c.fetched == 1) {
 			t.Errorf("%s: fetched %v, dropped %v, and its folder: %v", name, fetched, r.result.BrokenProviders, missing)
 		}
 	}

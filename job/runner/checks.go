@@ -24,7 +24,9 @@ const (
 )
 
 // checkClient follows no redirect: one passes a health check, and must not carry a plan elsewhere.
-var checkClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var checkClient = &http.Client{
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 func (r *run) checkHealth(ctx context.Context) error {
 	values := map[string]json.RawMessage{}
@@ -37,7 +39,8 @@ func (r *run) checkHealth(ctx context.Context) error {
 	}
 	for _, check := range r.order.Checks.Health {
 		if err := waitHealthy(ctx, check, outputs); err != nil {
-			return fail(job.ReasonUnhealthy, "the health check %q did not pass within %s: %v", check.Name, check.Timeout, err)
+			return fail(job.ReasonUnhealthy, "the health check %q did not pass within %s: %v",
+				check.Name, check.Timeout, err)
 		}
 		r.log.Notef("The health check %q passed.", check.Name)
 	}

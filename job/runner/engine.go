@@ -34,7 +34,8 @@ func newEngine(w *workspace, log *runLog, grace time.Duration) (*engine, error) 
 	}
 	program, err := exec.LookPath(name)
 	if err != nil {
-		return nil, fail(job.ReasonEngineMissing, "the Job's image has no %s on its PATH; use an image that has, or change spec.engine", name)
+		return nil, fail(job.ReasonEngineMissing,
+			"the Job's image has no %s on its PATH; use an image that has, or change spec.engine", name)
 	}
 	cli, err := tfexec.NewTerraform(w.absolute(w.inModule(".")), program)
 	if err != nil {
@@ -80,7 +81,9 @@ func (e *engine) command(ctx context.Context, args ...string) *exec.Cmd {
 func (e *engine) run(ctx context.Context, stdout, stderr io.Writer, args ...string) error {
 	var complaints strings.Builder
 	command := e.command(ctx, args...)
-	command.Env = slices.DeleteFunc(command.Env, func(variable string) bool { return strings.HasPrefix(variable, "TF_LOG") })
+	command.Env = slices.DeleteFunc(command.Env, func(variable string) bool {
+		return strings.HasPrefix(variable, "TF_LOG")
+	})
 	command.Stdout, command.Stderr = stdout, io.MultiWriter(stderr, &complaints)
 	if err := command.Run(); err != nil {
 		return fmt.Errorf("%w\n%s", err, &complaints)
@@ -90,7 +93,8 @@ func (e *engine) run(ctx context.Context, stdout, stderr io.Writer, args ...stri
 
 func (e *engine) init(ctx context.Context, upgrade bool) error {
 	return e.logged(nil, func(stdout, stderr io.Writer) error {
-		return explain(job.ReasonInitFailed, e.run(ctx, stdout, stderr, e.initArguments(fmt.Sprint("-upgrade=", upgrade))...))
+		return explain(job.ReasonInitFailed,
+			e.run(ctx, stdout, stderr, e.initArguments(fmt.Sprint("-upgrade=", upgrade))...))
 	})
 }
 
@@ -159,7 +163,8 @@ func (e *engine) apply(ctx context.Context, plannedBy string) error {
 	if settings.LockTimeout != "" {
 		options = append(options, tfexec.LockTimeout(settings.LockTimeout))
 	}
-	return explain(job.ReasonApplyFailed, e.logged(nil, func(_, _ io.Writer) error { return e.cli.Apply(ctx, options...) }))
+	return explain(job.ReasonApplyFailed,
+		e.logged(nil, func(_, _ io.Writer) error { return e.cli.Apply(ctx, options...) }))
 }
 
 // needsVariablesToApply is true for ephemeral variables, which are not in the plan, and from OpenTofu 1.11 on, which
@@ -170,7 +175,8 @@ func (e *engine) needsVariablesToApply(ctx context.Context, plannedBy string) bo
 	if err != nil {
 		release, _, err = e.cli.Version(ctx, false)
 	}
-	rereads := err == nil && e.workspace.settings.Engine == "opentofu" && slices.Compare(release.Segments(), []int{1, 11}) >= 0
+	rereads := err == nil && e.workspace.settings.Engine == "opentofu" &&
+		slices.Compare(release.Segments(), []int{1, 11}) >= 0
 	return rereads || e.workspace.module.hasEphemeralVariables()
 }
 

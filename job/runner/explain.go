@@ -45,7 +45,11 @@ func explain(reason job.Reason, err error) error {
 	if start := strings.Index(text, "Error: "); start >= 0 {
 		text = text[start+len("Error: "):]
 	}
-	return &failure{reason, commandLineAdvice.ReplaceAllString(strings.Replace(text, "\n\n", ".\n", 1), "Give it in spec.vars or spec.varsFrom, and check the spelling there.")}
+	return &failure{
+		reason,
+		commandLineAdvice.ReplaceAllString(strings.Replace(text, "\n\n", ".\n", 1),
+			"Give it in spec.vars or spec.varsFrom, and check the spelling there."),
+	}
 }
 
 var oomKills = regexp.MustCompile(`(?m)^oom_kill [1-9]`)

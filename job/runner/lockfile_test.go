@@ -45,10 +45,14 @@ func TestWhichLockFileARunStartsFrom(t *testing.T) {
 		kept job.ProviderLock
 		want string
 	}{
-		"a first run":                   {own, job.ProviderLock{}, "1.0.0 [zh:own]"},
-		"a later run":                   {own, job.ProviderLock{File: last, Base: base, Platform: platform}, "2.0.0 [h1:last]"},
-		"its own has changed":           {own, job.ProviderLock{File: last, Platform: platform}, "1.0.0 [zh:own]"},
-		"another platform":              {own, job.ProviderLock{File: last, Base: base, Platform: "other"}, "1.0.0 [zh:own]"},
+		"a first run": {own, job.ProviderLock{}, "1.0.0 [zh:own]"},
+		"a later run": {
+			own, job.ProviderLock{File: last, Base: base, Platform: platform}, "2.0.0 [h1:last]",
+		},
+		"its own has changed": {own, job.ProviderLock{File: last, Platform: platform}, "1.0.0 [zh:own]"},
+		"another platform": {
+			own, job.ProviderLock{File: last, Base: base, Platform: "other"}, "1.0.0 [zh:own]",
+		},
 		"the same, and none of its own": {"", job.ProviderLock{File: last, Platform: "other"}, "2.0.0 []"},
 	} {
 		entry := parseLock(chooseLock([]byte(c.own), c.kept))[0]

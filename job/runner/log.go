@@ -42,7 +42,8 @@ func (c *cutText) bytes() []byte {
 	c.trim()
 	text := bytes.Clone(c.head)
 	if c.cut > 0 {
-		text = fmt.Appendf(text, "\nterrajob: %d bytes are cut here, at the limit of %d MiB.\n", c.cut, job.MaxLogSize>>20)
+		text = fmt.Appendf(text, "\nterrajob: %d bytes are cut here, at the limit of %d MiB.\n",
+			c.cut, job.MaxLogSize>>20)
 	}
 	return append(text, c.tail...)
 }
@@ -144,7 +145,9 @@ func (r *run) shipLog() (stop func()) {
 			case <-r.log.urgent:
 			case <-time.After(2 * time.Second):
 			}
-			if size := r.log.size(); size != shipped && r.bucket.putWithin(context.Background(), job.OutputLog, time.Nanosecond, r.log.snapshot) == nil {
+			size := r.log.size()
+			if size != shipped && r.bucket.putWithin(context.Background(), job.OutputLog, time.Nanosecond,
+				r.log.snapshot) == nil {
 				shipped = size
 			}
 		}

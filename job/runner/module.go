@@ -36,9 +36,15 @@ type declaration struct {
 }
 
 var (
-	moduleSchema   = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "terraform"}, {Type: "variable", LabelNames: []string{"name"}}}}
-	backendSchema  = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "backend", LabelNames: []string{"type"}}, {Type: "cloud"}}}
-	variableSchema = &hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "type"}, {Name: "sensitive"}, {Name: "ephemeral"}, {Name: "default"}}}
+	moduleSchema = &hcl.BodySchema{
+		Blocks: []hcl.BlockHeaderSchema{{Type: "terraform"}, {Type: "variable", LabelNames: []string{"name"}}},
+	}
+	backendSchema = &hcl.BodySchema{
+		Blocks: []hcl.BlockHeaderSchema{{Type: "backend", LabelNames: []string{"type"}}, {Type: "cloud"}},
+	}
+	variableSchema = &hcl.BodySchema{
+		Attributes: []hcl.AttributeSchema{{Name: "type"}, {Name: "sensitive"}, {Name: "ephemeral"}, {Name: "default"}},
+	}
 )
 
 func readModule(w *workspace) (*module, error) {
@@ -73,7 +79,8 @@ func loadOrder(names []string, engine string) []string {
 	for _, name := range names {
 		plain := strings.TrimSuffix(name, ".json")
 		stem := strings.TrimSuffix(plain, path.Ext(plain))
-		shadowed := engine == "opentofu" && path.Ext(plain) == ".tf" && slices.Contains(names, stem+".tofu"+name[len(plain):])
+		shadowed := engine == "opentofu" && path.Ext(plain) == ".tf" &&
+			slices.Contains(names, stem+".tofu"+name[len(plain):])
 		switch {
 		case !job.IsModuleFile(name, engine) || shadowed:
 		case stem == "override" || strings.HasSuffix(stem, "_override"):
@@ -138,7 +145,8 @@ func (d *declaration) read(body hcl.Body) {
 		switch name {
 		case "type":
 			var diagnostics hcl.Diagnostics
-			if d.valueType, d.defaults, diagnostics = typeexpr.TypeConstraintWithDefaults(attribute.Expr); diagnostics.HasErrors() {
+			d.valueType, d.defaults, diagnostics = typeexpr.TypeConstraintWithDefaults(attribute.Expr)
+			if diagnostics.HasErrors() {
 				d.valueType = cty.DynamicPseudoType // As for the bare keywords list and map.
 			}
 		case "sensitive":

@@ -44,7 +44,8 @@ func reasonOf(err error) job.Reason {
 
 // isKill reports an error after which state may lack what was created.
 func isKill(err error) bool {
-	return slices.Contains([]job.Reason{job.ReasonEngineKilled, job.ReasonOutOfMemory, job.ReasonStateIncomplete}, reasonOf(err))
+	return slices.Contains([]job.Reason{job.ReasonEngineKilled, job.ReasonOutOfMemory, job.ReasonStateIncomplete},
+		reasonOf(err))
 }
 
 // conclude turns the run's error into its outcome.

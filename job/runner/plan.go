@@ -97,7 +97,8 @@ func withoutChatter(text string) string {
 	}
 	for {
 		line, rest, found := strings.Cut(text, "\n")
-		progress := strings.Contains(line, ": Refreshing state...") || strings.Contains(line, ": Reading...") || strings.Contains(line, ": Read complete after ")
+		progress := strings.Contains(line, ": Refreshing state...") || strings.Contains(line, ": Reading...") ||
+			strings.Contains(line, ": Read complete after ")
 		if !found || (line != "" && !progress) {
 			return strings.TrimRight(text, "\n") + "\n"
 		}
@@ -122,11 +123,13 @@ func (w *workspace) packGained(out io.Writer) error {
 		var size int64
 		bounded := func(entry job.Entry, content io.Reader) error {
 			if size += entry.Size; size > job.MaxPlanSize {
-				return fmt.Errorf("at %q, the plan and what was written while planning are %w of %d MiB", entry.Path, job.ErrLimit, job.MaxPlanSize>>20)
+				return fmt.Errorf("at %q, the plan and what was written while planning are %w of %d MiB",
+					entry.Path, job.ErrLimit, job.MaxPlanSize>>20)
 			}
 			return add(entry, content)
 		}
-		return errors.Join(packTree(w.root.Name(), ownFolder, gained, bounded), packTree(w.root.Name(), job.SourceFolder, gained, bounded))
+		return errors.Join(packTree(w.root.Name(), ownFolder, gained, bounded),
+			packTree(w.root.Name(), job.SourceFolder, gained, bounded))
 	})
 }
 
@@ -145,7 +148,9 @@ func (r *run) applyStored(ctx context.Context) error {
 
 func (r *run) apply(ctx context.Context) error {
 	err := r.timed("apply", func() error {
-		return r.change(ctx, func() error { return r.unlocking(ctx, func() error { return r.engine.apply(ctx, r.plannedBy) }) })
+		return r.change(ctx, func() error {
+			return r.unlocking(ctx, func() error { return r.engine.apply(ctx, r.plannedBy) })
+		})
 	})
 	if err != nil {
 		return err
@@ -163,7 +168,12 @@ func (r *run) change(ctx context.Context, do func() error) error {
 	if err := r.tellOrFail(); err != nil {
 		return err
 	}
-	marker := job.Marker{Header: job.NewHeader(r.order.Run, job.OutputMarker), Plan: r.result.Plan, Backend: r.result.Backend, Outputs: r.bucket.stored()}
+	marker := job.Marker{
+		Header:  job.NewHeader(r.order.Run, job.OutputMarker),
+		Plan:    r.result.Plan,
+		Backend: r.result.Backend,
+		Outputs: r.bucket.stored(),
+	}
 	if err := r.bucket.putBriefly(ctx, job.OutputMarker, asJSON(marker)); err != nil {
 		r.stage = job.StagePreparing
 		return fmt.Errorf("it may not apply: %w", err)

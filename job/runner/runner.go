@@ -89,7 +89,8 @@ func (r *run) begin(ctx context.Context) (err error) {
 	err = r.bucket.putBriefly(ctx, job.OutputClaim, asJSON(claim))
 	if errors.Is(err, errTaken) {
 		// To exit would fail the Job, and Kubernetes would then end the pod that holds the claim.
-		r.log.Notef("Run %s belongs to another pod, or is closed. This pod does nothing, and waits to be deleted.", r.order.Run)
+		r.log.Notef("Run %s belongs to another pod, or is closed. This pod does nothing, and waits to be deleted.",
+			r.order.Run)
 		<-ctx.Done()
 	}
 	return err
@@ -103,7 +104,8 @@ func (r *run) watchOrder(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-timeout:
-			r.stop(fail(job.ReasonTimedOut, "it reached its timeout of %s; raise spec.timeout if it needs longer", r.order.Timeout))
+			r.stop(fail(job.ReasonTimedOut, "it reached its timeout of %s; raise spec.timeout if it needs longer",
+				r.order.Timeout))
 		case <-poll:
 			if order, err := readOrder(r.pod.Order); err == nil && order.Cancel {
 				r.stop(errCancelled)

@@ -39,7 +39,9 @@ func TestLogIsCutInTheMiddle(t *testing.T) {
 	for _, part := range []string{"start", strings.Repeat("x", 2*job.MaxLogSize), "end"} {
 		text.add(part)
 	}
-	if got := string(text.bytes()); len(got) > job.MaxLogSize+100 || !strings.HasPrefix(got, "start") || !strings.HasSuffix(got, "end") || !strings.Contains(got, "limit of 16 MiB") {
+	got := string(text.bytes())
+	if len(got) > job.MaxLogSize+100 || !strings.HasPrefix(got, "start") || !strings.HasSuffix(got, "end") ||
+		!strings.Contains(got, "limit of 16 MiB") {
 		t.Errorf("got %d bytes", len(got))
 	}
 }
@@ -59,7 +61,10 @@ func TestUploadTellsItsOwnWriteFromARivals(t *testing.T) {
 	defer server.Close()
 	identity, _ := age.GenerateX25519Identity()
 	address := server.URL + "/?X-Amz-Signature=abc"
-	order := job.Order{Recipients: []string{identity.Recipient().String()}, Outputs: map[job.OutputName]job.Output{job.OutputClaim: {URL: address, ReadURL: address}}}
+	order := job.Order{
+		Recipients: []string{identity.Recipient().String()},
+		Outputs:    map[job.OutputName]job.Output{job.OutputClaim: {URL: address, ReadURL: address}},
+	}
 	var log strings.Builder
 	b, _ := newBucket("", order, newRunLog(&log, &job.Masker{}))
 	if err := b.put(t.Context(), job.OutputClaim, asJSON("mine")); err != nil {
@@ -69,7 +74,8 @@ func TestUploadTellsItsOwnWriteFromARivals(t *testing.T) {
 		t.Errorf("a rival's write: %v", err)
 	}
 	server.Close()
-	if err := b.putWithin(t.Context(), job.OutputClaim, time.Nanosecond, asJSON("")); err == nil || strings.Contains(err.Error()+log.String(), "Signature") {
+	err := b.putWithin(t.Context(), job.OutputClaim, time.Nanosecond, asJSON(""))
+	if err == nil || strings.Contains(err.Error()+log.String(), "Signature") {
 		t.Errorf("with the store down: %v, and the log %q", err, &log)
 	}
 }

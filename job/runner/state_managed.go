@@ -39,8 +39,9 @@ func (s *managedState) load(ctx context.Context) (err error) {
 	w, terms := s.workspace, s.order.State
 	_, stored := s.order.Inputs[job.InputState]
 	if !stored && (s.hasResources(s.file()) || s.hasResources(w.inModule(w.module.statePath))) {
-		return fail(job.ReasonInvalidModule, "the source holds a state file with resources, and terrajob has no state for this object; "+
-			`store it with "terrajob state push", or remove it from the source`)
+		return fail(job.ReasonInvalidModule,
+			"the source holds a state file with resources, and terrajob has no state for this object; "+
+				`store it with "terrajob state push", or remove it from the source`)
 	}
 	if err := w.generate(s.file(), job.Seed(terms.Lineage)); err != nil {
 		return err
@@ -109,7 +110,8 @@ func (s *managedState) checkpoint(ctx context.Context) {
 		if s.bucket.putWithin(ctx, job.OutputCheckpoint, 2*time.Second, s.snapshot) == nil {
 			s.saved, behindSince = current, time.Time{}
 		} else if time.Since(behindSince) > s.patience {
-			s.stop(fail(job.ReasonStoreUnavailable, "it could store no checkpoint for %s, and stopped the engine", s.patience))
+			s.stop(fail(job.ReasonStoreUnavailable, "it could store no checkpoint for %s, and stopped the engine",
+				s.patience))
 		}
 	}
 }

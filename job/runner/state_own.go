@@ -62,11 +62,14 @@ func (s *ownState) load(ctx context.Context) error {
 func checkSameState(terms job.StateTerms, found *job.State) error {
 	switch {
 	case found == nil || (found.Lineage != terms.Lineage && len(found.Instances) == 0):
-		return fail(job.ReasonBackendChanged, "its backend holds no state, where %d resources were before; check the backend's key", terms.Resources)
+		return fail(job.ReasonBackendChanged,
+			"its backend holds no state, where %d resources were before; check the backend's key", terms.Resources)
 	case found.Lineage != terms.Lineage:
-		return fail(job.ReasonBackendChanged, "its backend holds state of lineage %s, not %s; check the backend's key", found.Lineage, terms.Lineage)
+		return fail(job.ReasonBackendChanged, "its backend holds state of lineage %s, not %s; check the backend's key",
+			found.Lineage, terms.Lineage)
 	case found.Serial < terms.Serial:
-		return fail(job.ReasonBackendChanged, "its backend holds serial %d of the state, which is older than serial %d", found.Serial, terms.Serial)
+		return fail(job.ReasonBackendChanged, "its backend holds serial %d of the state, which is older than serial %d",
+			found.Serial, terms.Serial)
 	}
 	return nil
 }
@@ -110,12 +113,14 @@ func (s *ownState) pull(ctx context.Context) ([]byte, *job.State, error) {
 func (s *ownState) copyIn(ctx context.Context, found *job.State) ([]byte, *job.State, error) {
 	terms := s.order.State
 	if found != nil && len(found.Instances) > 0 && (found.Lineage != terms.Lineage || found.Serial > terms.Serial) {
-		return nil, nil, fail(job.ReasonBackendChanged, "its new backend already holds %d resources (lineage %s, serial %d), which a copy would overwrite",
+		return nil, nil, fail(job.ReasonBackendChanged,
+			"its new backend already holds %d resources (lineage %s, serial %d), which a copy would overwrite",
 			len(found.Instances), found.Lineage, found.Serial)
 	}
 	s.log.Notef("Copying state of lineage %s to the backend.", terms.Lineage)
 	err := s.unlocking(ctx, func() error {
-		return explain(job.ReasonInitFailed, s.engine.cli.StatePush(ctx, s.workspace.absolute(fetchedState), tfexec.Force(true), tfexec.Lock(true)))
+		return explain(job.ReasonInitFailed,
+			s.engine.cli.StatePush(ctx, s.workspace.absolute(fetchedState), tfexec.Force(true), tfexec.Lock(true)))
 	})
 	if err != nil {
 		return nil, nil, err
@@ -132,7 +137,8 @@ func (s *ownState) guard(ctx context.Context, change func() error) error {
 	}
 	content, found, pullErr := s.pullPatiently(lasting)
 	if pullErr != nil { // Without a copy, outputs would be old, and a later change of backend would go unnoticed.
-		return worst(err, fail(job.ReasonStateIncomplete, "it could not read its backend's state afterwards: %v", pullErr))
+		return worst(err, fail(job.ReasonStateIncomplete, "it could not read its backend's state afterwards: %v",
+			pullErr))
 	}
 	if found == nil {
 		return err

@@ -101,11 +101,14 @@ func TestCommittedStateIsNotTakenForNone(t *testing.T) {
 		main  = "terraform {\n backend \"local\" { path = \"../state/prod.tfstate\" }\n}"
 		state = `{"version": 4, "lineage": "x", "resources": [{"mode": "managed", "instances": [{}]}]}`
 	)
-	for name, refused := range map[string]bool{"terraform.tfstate": true, "../state/prod.tfstate": true, "unrelated.tfstate": false} {
+	for name, refused := range map[string]bool{
+		"terraform.tfstate": true, "../state/prod.tfstate": true, "unrelated.tfstate": false,
+	} {
 		r, ctx := runAgainst(t, nil)
 		w := r.workspace
 		w.settings.Path, w.generated = "stack", map[string]bool{}
-		err := errors.Join(writePrivate(w.root, w.inModule("main.tf"), []byte(main)), writePrivate(w.root, w.inModule(name), []byte(state)))
+		err := errors.Join(writePrivate(w.root, w.inModule("main.tf"), []byte(main)),
+			writePrivate(w.root, w.inModule(name), []byte(state)))
 		if err != nil {
 			t.Fatal(err)
 		}

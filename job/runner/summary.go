@@ -58,8 +58,12 @@ func changeOf(resource *tfjson.ResourceChange) job.Change {
 		return job.Change{}
 	}
 	index, _ := json.Marshal(resource.Index) // It is a string, a number or nil.
-	change := job.Change{Address: resource.Address, Instance: job.InstanceKey(resource.ModuleAddress, resource.Type, resource.Name, index)}
-	creates, deletes := slices.Contains(resource.Change.Actions, tfjson.ActionCreate), slices.Contains(resource.Change.Actions, tfjson.ActionDelete)
+	change := job.Change{
+		Address:  resource.Address,
+		Instance: job.InstanceKey(resource.ModuleAddress, resource.Type, resource.Name, index),
+	}
+	creates := slices.Contains(resource.Change.Actions, tfjson.ActionCreate)
+	deletes := slices.Contains(resource.Change.Actions, tfjson.ActionDelete)
 	forgets := slices.Contains(resource.Change.Actions, tfjson.ActionForget)
 	switch {
 	case creates && (deletes || forgets):

@@ -65,7 +65,8 @@ func (b *bucket) upload(ctx context.Context, output job.Output, file *crypto.Fil
 	case http.StatusPreconditionFailed:
 		own, err := b.holds(ctx, output, file)
 		if err != nil {
-			return fmt.Errorf("it is written, and cannot be read back: %v", err) //nolint:errorlint // Retry, whatever the reason.
+			//nolint:errorlint // Retry, whatever the reason.
+			return fmt.Errorf("it is written, and cannot be read back: %v", err)
 		}
 		return takenUnless(own)
 	}

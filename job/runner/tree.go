@@ -65,7 +65,9 @@ func writePrivate(root *os.Root, name string, content []byte) error {
 
 // packTree adds the entries below folder for which keep is true, under their paths relative to base. A folder that
 // is not kept is not entered.
-func packTree(base, folder string, keep func(name string, info fs.FileInfo) bool, add func(job.Entry, io.Reader) error) error {
+func packTree(
+	base, folder string, keep func(name string, info fs.FileInfo) bool, add func(job.Entry, io.Reader) error,
+) error {
 	return filepath.WalkDir(filepath.Join(base, folder), func(file string, found fs.DirEntry, err error) error {
 		if err != nil {
 			return err

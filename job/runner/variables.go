@@ -36,7 +36,8 @@ func (r *run) writeVariables() error {
 		}
 		encoded, err := ctyjson.SimpleJSONValue{Value: value}.MarshalJSON()
 		if err != nil {
-			return fail(job.ReasonInvalidVariable, "the value of the variable %q cannot be written as JSON", variable.Name)
+			return fail(job.ReasonInvalidVariable, "the value of the variable %q cannot be written as JSON",
+				variable.Name)
 		}
 		if declared.sensitive || declared.ephemeral {
 			maskLeaves(value, r.masker.AddSensitive)

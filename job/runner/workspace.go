@@ -114,10 +114,13 @@ func (w *workspace) readSettings() error {
 
 // setEnvironment changes the Job's own, which the engine inherits: terraform-exec refuses to be given TF_VAR_*.
 func (r *run) setEnvironment(env job.Env) error {
-	errs := []error{os.Setenv("HOME", r.pod.Home), os.Setenv("CHECKPOINT_DISABLE", "1"), os.Setenv("GIT_TERMINAL_PROMPT", "0")}
+	errs := []error{
+		os.Setenv("HOME", r.pod.Home), os.Setenv("CHECKPOINT_DISABLE", "1"), os.Setenv("GIT_TERMINAL_PROMPT", "0"),
+	}
 	for _, variable := range env.Variables {
 		if os.Setenv(variable.Name, variable.Value) != nil {
-			errs = append(errs, fail(job.ReasonInvalidVariable, "the environment variable %q has a NUL byte or a bad name", variable.Name))
+			errs = append(errs, fail(job.ReasonInvalidVariable,
+				"the environment variable %q has a NUL byte or a bad name", variable.Name))
 		}
 	}
 	// With either, the engine would use state other than the one that the Job looks after.
@@ -137,7 +140,8 @@ func (r *run) mapFiles() error {
 		case job.LocationWorkspace:
 			err = r.workspace.generate(r.workspace.inModule(file.Path), file.Content)
 		case job.LocationCLI:
-			err = errors.Join(r.workspace.generate(cliConfigFile, file.Content), os.Setenv("TF_CLI_CONFIG_FILE", r.workspace.absolute(cliConfigFile)))
+			err = errors.Join(r.workspace.generate(cliConfigFile, file.Content),
+				os.Setenv("TF_CLI_CONFIG_FILE", r.workspace.absolute(cliConfigFile)))
 		}
 		if err != nil {
 			return fmt.Errorf("mapping the file %q: %w", file.Path, err)

@@ -56,7 +56,9 @@ func (b *Bucket) Set(key string, content []byte) {
 func (b *Bucket) Keys(part string) []string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(b.objects)), func(key string) bool { return !strings.Contains(key, part) })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(b.objects)), func(key string) bool {
+		return !strings.Contains(key, part)
+	})
 }
 
 // Requests counts the calls that a real store would have seen.
@@ -121,7 +123,8 @@ func (b *Bucket) List(_ context.Context, query store.Query) iter.Seq2[store.Entr
 		if folder, _, deeper := strings.Cut(rest, "/"); query.Folders && deeper {
 			entry = store.Entry{Key: query.Prefix + folder + "/"}
 		}
-		if below && (len(entries) == 0 || entries[len(entries)-1] != entry) && (query.Limit == 0 || len(entries) < query.Limit) {
+		if below && (len(entries) == 0 || entries[len(entries)-1] != entry) &&
+			(query.Limit == 0 || len(entries) < query.Limit) {
 			entries = append(entries, entry)
 		}
 	}

@@ -19,8 +19,11 @@ func (p *pass) admit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if p.name.Namespace == p.Zones.Namespace || slices.ContainsFunc(zones, func(z zone.Settings) bool { return z.Teardown == p.name.Namespace }) {
-		return problem.Stall(problem.AccessDenied, "The namespace %s is terrajob's own, and holds its keys or other tenants' runs. Put the object in another.", p.name.Namespace)
+	if p.name.Namespace == p.Zones.Namespace ||
+		slices.ContainsFunc(zones, func(z zone.Settings) bool { return z.Teardown == p.name.Namespace }) {
+		return problem.Stall(problem.AccessDenied,
+			"The namespace %s is terrajob's own, and holds its keys or other tenants' runs. "+
+				"Put the object in another.", p.name.Namespace)
 	}
 	if p.deleting() || !controllerutil.AddFinalizer(p.object, v1alpha1.Finalizer) {
 		return nil

@@ -17,7 +17,8 @@ func (p *pass) adoptFound(ctx context.Context, o openRun, next *store.Record, en
 		present = false
 	}
 	// The Job makes this check too, but it ran a module's code.
-	if current := p.current(); end.Backend != "" && end.Backend != current.Backend && current.Resources() > 0 && (o.Adopt == "" || !present) {
+	current := p.current()
+	if end.Backend != "" && end.Backend != current.Backend && current.Resources() > 0 && (o.Adopt == "" || !present) {
 		end.Backend = current.Backend
 		end.fail(problem.ResultDamaged, "it used another backend than its order allowed")
 		return nil
@@ -61,7 +62,9 @@ func (p *pass) adoptFinal(ctx context.Context, o openRun, next *store.Record, en
 	case final == nil || err != nil:
 		return nil, err
 	case managed && !final.follows(&next.Current):
-		end.fail(problem.ResultDamaged, fmt.Sprintf("it left state of lineage %s and serial %d, which does not follow the stored state", final.Lineage, final.Serial))
+		end.fail(problem.ResultDamaged, fmt.Sprintf(
+			"it left state of lineage %s and serial %d, which does not follow the stored state",
+			final.Lineage, final.Serial))
 		end.remark = fmt.Sprintf("That state is kept as version %d.%d.", next.Sequence, len(next.Kept)+1)
 		return nil, p.keepAside(ctx, next, final)
 	}
@@ -96,7 +99,8 @@ func (p *pass) keepErrored(ctx context.Context, o openRun, next *store.Record, e
 		end.remark = "Its errored.tfstate was removed from the bucket or replaced."
 		return nil
 	}
-	end.remark = fmt.Sprintf(`The backend did not take the new state. errored.tfstate is kept: "terrajob state pull %s --version %d.%d" gives it, to push to the backend.`,
+	end.remark = fmt.Sprintf(`The backend did not take the new state. `+
+		`errored.tfstate is kept: "terrajob state pull %s --version %d.%d" gives it, to push to the backend.`,
 		p.name.Name, next.Sequence, len(next.Kept)+1)
 	return p.keepAside(ctx, next, errored)
 }
@@ -125,7 +129,8 @@ func untrackedOf(plan *job.Plan, state *job.State, ids map[string]string) []stri
 	var identified, others []string
 	for _, change := range plan.Untracked(state) {
 		if id := ids[change.Address]; id != "" {
-			identified = append(identified, fmt.Sprintf("%s (id %s)", job.OneLine(change.Address, 256), job.OneLine(id, 128)))
+			identified = append(identified,
+				fmt.Sprintf("%s (id %s)", job.OneLine(change.Address, 256), job.OneLine(id, 128)))
 		} else {
 			others = append(others, job.OneLine(change.Address, 256))
 		}

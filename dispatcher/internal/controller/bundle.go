@@ -20,7 +20,11 @@ func (p *pass) bundle(ctx context.Context, next *store.Record, i intent, f facts
 	switch {
 	case i.kind == store.RunApply: // This record spends the plan.
 		plan := current.Waiting
-		run.Plan, run.Bundle, run.Destroy, run.Drift, run.Counts = plan.ID, plan.Bundle, plan.Destroy, plan.Drift, plan.Counts
+		run.Plan = plan.ID
+		run.Bundle = plan.Bundle
+		run.Destroy = plan.Destroy
+		run.Drift = plan.Drift
+		run.Counts = plan.Counts
 		run.PlanText, run.PlanJSON, current.Waiting = plan.Text, plan.JSON, nil
 	case i.deployed:
 		run.Bundle = *current.Deployed
@@ -61,7 +65,8 @@ func (p *pass) dropLost(ctx context.Context, current *store.Current, i intent, f
 	if plan := f.waiting(); plan == nil || lost(plan.Bundle.Workspace, plan.Bundle.Folder, plan.Text) {
 		current.Waiting = nil
 	}
-	if deployed := current.Deployed; deployed != nil && (i.deployed || deployed.Inputs == f.inputs) && lost(deployed.Folder) {
+	deployed := current.Deployed
+	if deployed != nil && (i.deployed || deployed.Inputs == f.inputs) && lost(deployed.Folder) {
 		deployed.Folder = store.Ref{}
 	}
 	return errors.Join(errs...)
@@ -72,7 +77,8 @@ func (p *pass) discard(ctx context.Context, i intent, cause error) error {
 	next := p.draft(store.EventDiscarded)
 	if i.kind == store.RunApply {
 		next.Current.Waiting, next.Current.Applied = nil, nil
-		p.warn("PlanLost", "Plan %s cannot be applied: %v. A new plan is made, and needs approval again.", p.current().Waiting.ID, cause)
+		p.warn("PlanLost", "Plan %s cannot be applied: %v. A new plan is made, and needs approval again.",
+			p.current().Waiting.ID, cause)
 	} else {
 		next.Current.Deployed, next.Current.Inherited = nil, true
 		p.warn("WorkspaceLost", "What was last applied cannot be used: %v.", cause)
@@ -86,8 +92,14 @@ func (p *pass) discard(ctx context.Context, i intent, cause error) error {
 }
 
 // sealWorkspace reuses a stored BLOB with the same contents, so that drift checks and retries upload none.
-func (p *pass) sealWorkspace(ctx context.Context, next *store.Record, f facts, in *inputs.Inputs) (bundle store.Bundle, err error) {
-	bundle = store.Bundle{Inputs: f.inputs, Revision: f.revision, Contents: p.ledger.Fingerprint(in.Tree.Digest, inputs.Canonical(in.Settings))}
+func (p *pass) sealWorkspace(
+	ctx context.Context, next *store.Record, f facts, in *inputs.Inputs,
+) (bundle store.Bundle, err error) {
+	bundle = store.Bundle{
+		Inputs:   f.inputs,
+		Revision: f.revision,
+		Contents: p.ledger.Fingerprint(in.Tree.Digest, inputs.Canonical(in.Settings)),
+	}
 	for _, known := range knownBundles(&next.Current) {
 		if known.Contents != bundle.Contents || known.Workspace.Key == "" {
 			continue
@@ -110,14 +122,18 @@ func knownBundles(current *store.Current) []store.Bundle {
 		bundles = append(bundles, current.Waiting.Bundle)
 	}
 	if current.LastRun != nil {
-		bundles = append(bundles, store.Bundle{Contents: current.LastRun.Bundle.Contents, Workspace: current.LastRun.Bundle.Workspace})
+		bundles = append(bundles, store.Bundle{
+			Contents: current.LastRun.Bundle.Contents, Workspace: current.LastRun.Bundle.Workspace,
+		})
 	}
 	return bundles
 }
 
 // refreshedEnv returns live credentials where they still exist, and the sealed ones where not.
 func (p *pass) refreshedEnv(ctx context.Context, sealed store.Ref) (env job.Env, err error) {
-	if err := p.ledger.Read(ctx, sealed, func(r io.Reader) error { return json.NewDecoder(r).Decode(&env) }); err != nil {
+	if err := p.ledger.Read(ctx, sealed, func(r io.Reader) error {
+		return json.NewDecoder(r).Decode(&env)
+	}); err != nil {
 		return env, err
 	}
 	return p.Inputs.Refresh(ctx, p.object, env)
@@ -132,7 +148,9 @@ func (p *pass) sealEnv(ctx context.Context, next *store.Record, env job.Env) (st
 }
 
 // putOnce stores small content, unless one of the known objects holds it already.
-func (p *pass) putOnce(ctx context.Context, class store.Class, next *store.Record, content string, known []store.Ref) (store.Ref, error) {
+func (p *pass) putOnce(
+	ctx context.Context, class store.Class, next *store.Record, content string, known []store.Ref,
+) (store.Ref, error) {
 	fingerprint := p.ledger.FingerprintOf(content)
 	for _, ref := range known {
 		if ref.Fingerprint == fingerprint {
@@ -148,7 +166,9 @@ func (p *pass) putOnce(ctx context.Context, class store.Class, next *store.Recor
 }
 
 // put stores an object for a drafted record, and keeps its file key.
-func (p *pass) put(ctx context.Context, class store.Class, next *store.Record, write func(io.Writer) error) (store.Ref, error) {
+func (p *pass) put(
+	ctx context.Context, class store.Class, next *store.Record, write func(io.Writer) error,
+) (store.Ref, error) {
 	file, err := p.ledger.Seal(write)
 	if err != nil {
 		return store.Ref{}, err

@@ -34,11 +34,14 @@ const (
 
 // SetupChecks adds the controllers that check zones and runner clusters, and keep them while they are in use.
 func (r *Reconciler) SetupChecks(mgr manager.Manager) error {
-	changed, options := builder.WithPredicates(predicate.GenerationChangedPredicate{}), controller.Options{MaxConcurrentReconciles: 8}
+	changed := builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	options := controller.Options{MaxConcurrentReconciles: 8}
 	return errors.Join(
-		builder.ControllerManagedBy(mgr).For(&v1alpha1.TrustZone{}, changed).WithOptions(options).Complete(reconcile.Func(r.reconcileZone)),
+		builder.ControllerManagedBy(mgr).For(&v1alpha1.TrustZone{}, changed).WithOptions(options).
+			Complete(reconcile.Func(r.reconcileZone)),
 		builder.ControllerManagedBy(mgr).For(&v1alpha1.RunnerCluster{}, changed).WithOptions(options).
-			WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.clustersOfSecret)).Complete(reconcile.Func(r.reconcileCluster)))
+			WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.clustersOfSecret)).
+			Complete(reconcile.Func(r.reconcileCluster)))
 }
 
 func (r *Reconciler) clustersOfSecret(ctx context.Context, secret client.Object) (requests []reconcile.Request) {
@@ -64,7 +67,8 @@ func (r *Reconciler) CheckZone(ctx context.Context, settings zone.Settings) (str
 	keys := keyring.Keys()
 	r.Metrics.ZoneReady.WithLabelValues(settings.Name).Set(1)
 	r.Metrics.KeyCreated.WithLabelValues(settings.Name).Set(float64(keys[len(keys)-1].Created.Unix()))
-	return fmt.Sprintf("The store %s answers, and honours write-once PUTs. Its current key is %s.", keyring.StoreID(), keyring.CurrentKey()), nil
+	return fmt.Sprintf("The store %s answers, and honours write-once PUTs. Its current key is %s.",
+		keyring.StoreID(), keyring.CurrentKey()), nil
 }
 
 func (r *Reconciler) reconcileZone(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -79,7 +83,9 @@ func (r *Reconciler) reconcileZone(ctx context.Context, request reconcile.Reques
 	uses := func(o *v1alpha1.Terraform) bool {
 		return o.Status.Ledger != nil && o.Status.Ledger.Zone == request.Name
 	}
-	return r.keepChecked(ctx, trustZone, &trustZone.Status, uses, func() (string, error) { return r.CheckZone(ctx, r.Zones.SettingsOf(trustZone)) })
+	return r.keepChecked(ctx, trustZone, &trustZone.Status, uses, func() (string, error) {
+		return r.CheckZone(ctx, r.Zones.SettingsOf(trustZone))
+	})
 }
 
 func (r *Reconciler) reconcileCluster(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -92,7 +98,8 @@ func (r *Reconciler) reconcileCluster(ctx context.Context, request reconcile.Req
 	}
 	uses := func(o *v1alpha1.Terraform) bool {
 		named := o.Spec.ClusterRef != nil && o.Spec.ClusterRef.Name == request.Name
-		return o.Namespace == request.Namespace && (named || (o.Status.Run.IsOpen() && o.Status.Run.Cluster == request.Name))
+		return o.Namespace == request.Namespace &&
+			(named || (o.Status.Run.IsOpen() && o.Status.Run.Cluster == request.Name))
 	}
 	return r.keepChecked(ctx, cluster, &cluster.Status, uses, func() (string, error) {
 		where, err := r.Sites.Open(ctx, request.Namespace, request.Name)
@@ -121,9 +128,16 @@ func (r *Reconciler) keepChecked(ctx context.Context, object client.Object, stat
 		}
 	}
 	before, result := status.DeepCopy(), reconcile.Result{RequeueAfter: CheckInterval}
-	ready := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: "Checked", ObservedGeneration: object.GetGeneration()}
+	ready := metav1.Condition{
+		Type:               v1alpha1.ConditionReady,
+		Status:             metav1.ConditionTrue,
+		Reason:             "Checked",
+		ObservedGeneration: object.GetGeneration(),
+	}
 	if ready.Message, err = check(); err != nil {
-		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, string(problem.KubernetesAPIFailed), job.OneLine(err.Error(), maxMessage)
+		ready.Status = metav1.ConditionFalse
+		ready.Reason = string(problem.KubernetesAPIFailed)
+		ready.Message = job.OneLine(err.Error(), maxMessage)
 		if cause := problem.Of(err); cause != nil {
 			ready.Reason = string(cause.Reason)
 		}
@@ -142,7 +156,9 @@ func (r *Reconciler) keepChecked(ctx context.Context, object client.Object, stat
 }
 
 // editFinalizer patches, since an update would spell quantities in the spec anew, which the dispatcher may not change.
-func (r *Reconciler) editFinalizer(ctx context.Context, object client.Object, edit func(client.Object, string) bool) error {
+func (r *Reconciler) editFinalizer(
+	ctx context.Context, object client.Object, edit func(client.Object, string) bool,
+) error {
 	before, _ := object.DeepCopyObject().(client.Object)
 	if !edit(object, v1alpha1.Finalizer) {
 		return nil

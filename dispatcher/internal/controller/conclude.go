@@ -24,7 +24,10 @@ func conclude(next *store.Record, end ending, fingerprint fingerprinter) {
 		current.LastPlanned, next.Notes.PlannedFailure = previous, next.Notes.Failure
 	}
 	current.Run, current.LastRun = nil, run
-	run.Finished, run.Outcome, run.Reason, run.ExitCode = next.Time, store.Outcome(end.Outcome), string(end.Reason), end.ExitCode
+	run.Finished = next.Time
+	run.Outcome = store.Outcome(end.Outcome)
+	run.Reason = string(end.Reason)
+	run.ExitCode = end.ExitCode
 	run.Log, run.PlanText, run.PlanJSON = end.log, cmp.Or(end.text, run.PlanText), cmp.Or(end.json, run.PlanJSON)
 	next.Notes.Failure = explainFailure(run, end)
 	if run.Kind.IsSession() {
@@ -44,8 +47,16 @@ func conclude(next *store.Record, end ending, fingerprint fingerprinter) {
 		return
 	}
 	current.Unsettled = append(current.Unsettled, store.Run{
-		ID: run.ID, Kind: run.Kind, Cluster: run.Cluster, Namespace: run.Namespace, Job: run.Job, Started: run.Started, Finished: run.Finished,
-		Reason: run.Reason, State: current.Fingerprint(), LateState: current.Fingerprint(),
+		ID:        run.ID,
+		Kind:      run.Kind,
+		Cluster:   run.Cluster,
+		Namespace: run.Namespace,
+		Job:       run.Job,
+		Started:   run.Started,
+		Finished:  run.Finished,
+		Reason:    run.Reason,
+		State:     current.Fingerprint(),
+		LateState: current.Fingerprint(),
 	})
 }
 
@@ -54,7 +65,9 @@ func holdInterrupted(next *store.Record, run *store.Run, end ending) {
 	if run.Kind.IsSession() { // Unlike an approval, a session does not say that anyone has seen the earlier ones.
 		untracked = next.Notes.Untracked
 	}
-	next.Current.Hold = &store.Hold{Reason: store.HoldInterrupted, Run: run.ID, Unaccounted: end.unknown || len(untracked) > 0}
+	next.Current.Hold = &store.Hold{
+		Reason: store.HoldInterrupted, Run: run.ID, Unaccounted: end.unknown || len(untracked) > 0,
+	}
 	next.Notes.Hold, next.Notes.Untracked = next.Notes.Failure, untracked[:min(len(untracked), maxUntracked)]
 	next.Notes.Failure += " The next plan needs approval."
 }
@@ -89,12 +102,14 @@ func concludePlanned(next *store.Record, run *store.Run, end ending, fingerprint
 		beganToApply(current, bundle, end.Plan != nil)
 	}
 	// Where resources may exist outside state, even an empty plan waits: its approval says that a person has looked.
-	if run.Outcome == store.OutcomeNoChanges && current.Hold != nil && current.Hold.Unaccounted && end.folder.Key != "" {
+	if run.Outcome == store.OutcomeNoChanges && current.Hold != nil && current.Hold.Unaccounted &&
+		end.folder.Key != "" {
 		run.Outcome = store.OutcomePlanned
 	}
 	switch run.Outcome {
 	case store.OutcomePlanned:
-		offer(current, run, bundle, newID, fingerprint("identity", bundle.Inputs, current.Fingerprint(), end.Plan.Digest))
+		offer(current, run, bundle, newID,
+			fingerprint("identity", bundle.Inputs, current.Fingerprint(), end.Plan.Digest))
 	case store.OutcomeApplied, store.OutcomeNoChanges:
 		markApplied(current, run, bundle)
 	}
@@ -120,8 +135,17 @@ func offer(current *store.Current, run *store.Run, bundle store.Bundle, id, iden
 	}
 	run.Plan = id
 	current.Waiting = &store.Plan{
-		ID: id, Run: run.ID, Identity: identity, State: current.Fingerprint(), Bundle: bundle, Text: run.PlanText, JSON: run.PlanJSON,
-		Counts: run.Counts, Destroy: run.Destroy, Deletion: run.Deletion, Drift: run.Drift,
+		ID:       id,
+		Run:      run.ID,
+		Identity: identity,
+		State:    current.Fingerprint(),
+		Bundle:   bundle,
+		Text:     run.PlanText,
+		JSON:     run.PlanJSON,
+		Counts:   run.Counts,
+		Destroy:  run.Destroy,
+		Deletion: run.Deletion,
+		Drift:    run.Drift,
 	}
 }
 
@@ -188,12 +212,20 @@ func countsOf(plan *job.Plan) (counts store.Counts) {
 
 // changesOf returns the first changes, the most destructive first.
 func changesOf(plan *job.Plan) []store.Change {
-	order := []job.Action{job.Delete, job.Replace, job.Forget, job.Update, job.Create, job.Import, job.Move, job.SetOutput}
-	known := slices.DeleteFunc(slices.Clone(plan.Changes), func(c job.Change) bool { return !slices.Contains(order, c.Action) })
-	slices.SortStableFunc(known, func(a, b job.Change) int { return slices.Index(order, a.Action) - slices.Index(order, b.Action) })
+	order := []job.Action{
+		job.Delete, job.Replace, job.Forget, job.Update, job.Create, job.Import, job.Move, job.SetOutput,
+	}
+	known := slices.DeleteFunc(slices.Clone(plan.Changes), func(c job.Change) bool {
+		return !slices.Contains(order, c.Action)
+	})
+	slices.SortStableFunc(known, func(a, b job.Change) int {
+		return slices.Index(order, a.Action) - slices.Index(order, b.Action)
+	})
 	var changes []store.Change
 	for _, change := range known[:min(len(known), maxChanges)] {
-		changes = append(changes, store.Change{Address: job.OneLine(change.Address, 256), Action: string(change.Action)})
+		changes = append(changes, store.Change{
+			Address: job.OneLine(change.Address, 256), Action: string(change.Action),
+		})
 	}
 	return changes
 }

@@ -118,7 +118,9 @@ func (f facts) waiting() *store.Plan {
 	if plan == nil || plan.Deletion != f.deleting || plan.State != f.current.Fingerprint() {
 		return nil
 	}
-	if deployed := f.current.Deployed; plan.Bundle.Inputs == f.inputs || (plan.Deletion && (f.inputs == "" || deployed != nil && plan.Bundle.Inputs == deployed.Inputs)) {
+	deployed := f.current.Deployed
+	if plan.Bundle.Inputs == f.inputs ||
+		(plan.Deletion && (f.inputs == "" || deployed != nil && plan.Bundle.Inputs == deployed.Inputs)) {
 		return plan
 	}
 	return nil
@@ -149,7 +151,9 @@ func (f facts) applying(approval *store.Approval) intent {
 }
 
 func gatesHit(spec *v1alpha1.TerraformSpec, counts store.Counts) []string {
-	sizes := map[v1alpha1.Gate]int{"create": counts.Create, "update": counts.Update, "replace": counts.Replace, "delete": counts.Delete}
+	sizes := map[v1alpha1.Gate]int{
+		"create": counts.Create, "update": counts.Update, "replace": counts.Replace, "delete": counts.Delete,
+	}
 	var hit []string
 	for _, gate := range spec.RequireApprovalFor {
 		if sizes[gate] > 0 {
@@ -172,9 +176,13 @@ func (f facts) retry(next intent) decision {
 		return run(next)
 	case last.Outcome == store.OutcomeCancelled: // To start again would undo the cancel.
 		return f.untilDriftCheck(cancelledVerdict(f), next)
-	case remediation != nil && remediation.Retries != nil && *remediation.Retries >= 0 && int64(failures) > *remediation.Retries:
-		return decision{problem: problem.Stall(problem.RetriesExhausted, `%s After %d failures terrajob waits for a change, or for "terrajob sync %s".`,
-			f.notes.Failure, failures, f.name.Name)}
+	case remediation != nil && remediation.Retries != nil && *remediation.Retries >= 0 &&
+		int64(failures) > *remediation.Retries:
+		return decision{
+			problem: problem.Stall(problem.RetriesExhausted,
+				`%s After %d failures terrajob waits for a change, or for "terrajob sync %s".`,
+				f.notes.Failure, failures, f.name.Name),
+		}
 	}
 	due := last.Finished.Add(retryDelay(f.spec, failures))
 	return f.until(due, failedVerdict(f, due), next)

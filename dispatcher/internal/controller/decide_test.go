@@ -21,10 +21,20 @@ var decisionTime = time.Unix(1e9, 0)
 func settled(changes ...func(*facts)) facts {
 	bundle := store.Bundle{Inputs: "in"}
 	f := facts{
-		name: simName, spec: &v1alpha1.TerraformSpec{ApprovePlan: "auto"}, now: decisionTime, inputs: "in", attempt: "try",
+		name:    simName,
+		spec:    &v1alpha1.TerraformSpec{ApprovePlan: "auto"},
+		now:     decisionTime,
+		inputs:  "in",
+		attempt: "try",
 		current: &store.Current{
-			Backend: job.ManagedBackend, State: &store.State{Resources: 1}, Applied: &store.Applied{Inputs: "in"}, Deployed: &bundle, Converged: "in",
-			LastRun: &store.Run{ID: "app-1", Bundle: bundle, Attempt: "try", Finished: decisionTime.Add(-time.Minute)},
+			Backend:   job.ManagedBackend,
+			State:     &store.State{Resources: 1},
+			Applied:   &store.Applied{Inputs: "in"},
+			Deployed:  &bundle,
+			Converged: "in",
+			LastRun: &store.Run{
+				ID: "app-1", Bundle: bundle, Attempt: "try", Finished: decisionTime.Add(-time.Minute),
+			},
 		},
 	}
 	for _, change := range changes {
@@ -44,7 +54,8 @@ func noSource(f *facts) { f.inputs, f.unresolved = "", problem.Stall(problem.Sou
 func blocked(f *facts)  { f.blocked = problem.Wait(problem.DependencyNotReady, "wait") }
 
 func planned(f *facts) {
-	f.current.Applied, f.current.Waiting = nil, &store.Plan{ID: "plan-1", Bundle: store.Bundle{Inputs: "in"}, Counts: store.Counts{Delete: 1}}
+	f.current.Applied = nil
+	f.current.Waiting = &store.Plan{ID: "plan-1", Bundle: store.Bundle{Inputs: "in"}, Counts: store.Counts{Delete: 1}}
 }
 
 func failed(times int) func(*facts) {
@@ -84,40 +95,52 @@ func (d decision) String() string {
 }
 
 func TestDecide(t *testing.T) {
-	manual, cancelled := withSpec("approvePlan: ''"), func(f *facts) { f.current.LastRun.Outcome = store.OutcomeCancelled }
+	manual := withSpec("approvePlan: ''")
+	cancelled := func(f *facts) { f.current.LastRun.Outcome = store.OutcomeCancelled }
 	for name, c := range map[string]struct {
 		facts facts
 		want  string
 	}{
-		"at rest":                      {settled(), "Applied"},
-		"edited":                       {settled(edited), "start auto"},
-		"edited, manual":               {settled(edited, manual), "start plan"},
-		"edited, held":                 {settled(edited, held), "start plan"},
-		"edited, planning apart":       {settled(edited, withSpec("planServiceAccountName: a")), "start plan"},
-		"edited, suspended":            {settled(edited, withSpec("suspend: true")), "Suspended"},
-		"edited, dependency busy":      {settled(edited, blocked), "DependencyNotReady"},
-		"no source":                    {settled(noSource), "SourceNotFound"},
-		"reverted after a failure":     {settled(func(f *facts) { f.current.LastRun.Bundle.Inputs = "broken" }), "start auto"},
-		"drift check not due":          {settled(withSpec("interval: 5m")), "Applied for 4m0s"},
-		"drift check due":              {settled(withSpec("interval: 50s")), "start auto routinely"},
-		"drift check, gated":           {settled(withSpec("interval: 50s, requireApprovalFor: [drift]")), "start plan routinely"},
-		"drift plan lost, gated":       {settled(withSpec("requireApprovalFor: [drift]"), func(f *facts) { f.current.Applied = nil }), "start plan"},
+		"at rest":                 {settled(), "Applied"},
+		"edited":                  {settled(edited), "start auto"},
+		"edited, manual":          {settled(edited, manual), "start plan"},
+		"edited, held":            {settled(edited, held), "start plan"},
+		"edited, planning apart":  {settled(edited, withSpec("planServiceAccountName: a")), "start plan"},
+		"edited, suspended":       {settled(edited, withSpec("suspend: true")), "Suspended"},
+		"edited, dependency busy": {settled(edited, blocked), "DependencyNotReady"},
+		"no source":               {settled(noSource), "SourceNotFound"},
+		"reverted after a failure": {
+			settled(func(f *facts) { f.current.LastRun.Bundle.Inputs = "broken" }), "start auto",
+		},
+		"drift check not due": {settled(withSpec("interval: 5m")), "Applied for 4m0s"},
+		"drift check due":     {settled(withSpec("interval: 50s")), "start auto routinely"},
+		"drift check, gated": {
+			settled(withSpec("interval: 50s, requireApprovalFor: [drift]")), "start plan routinely",
+		},
+		"drift plan lost, gated": {
+			settled(withSpec("requireApprovalFor: [drift]"), func(f *facts) { f.current.Applied = nil }), "start plan",
+		},
 		"drift check, off":             {settled(withSpec("interval: 50s, disableDriftDetection: true")), "Applied"},
 		"drift check, dependency busy": {settled(withSpec("interval: 50s"), blocked), "Applied"},
 		"sync":                         {settled(asks(v1alpha1.ActionSync)), "start auto"},
 		"annotation":                   {settled(func(f *facts) { f.syncToken = "new" }), "start auto"},
-		"exec while suspended":         {settled(asks(v1alpha1.ActionExec), withSpec("suspend: true"), blocked), "start exec"},
+		"exec while suspended": {
+			settled(asks(v1alpha1.ActionExec), withSpec("suspend: true"), blocked), "start exec",
+		},
 
-		"waiting":                 {settled(planned, manual), "PlanWaiting"},
-		"approved by request":     {settled(planned, manual, asks(v1alpha1.ActionApprove)), "start apply via request"},
-		"approved by spec":        {settled(planned, withSpec("approvePlan: plan-1")), "start apply via spec"},
-		"another id in spec":      {settled(planned, withSpec("approvePlan: plan-2")), "PlanWaiting"},
-		"approved and edited":     {settled(planned, withSpec("approvePlan: plan-1"), edited), "start plan"},
-		"approved, state changed": {settled(planned, withSpec("approvePlan: plan-1"), func(f *facts) { f.current.State.Fingerprint = "x" }), "start plan"},
-		"approved, plan only":     {settled(planned, withSpec("approvePlan: plan-1, planOnly: true")), "PlanOnly"},
-		"switched to auto":        {settled(planned), "start apply via auto"},
-		"gated":                   {settled(planned, withSpec("requireApprovalFor: [delete]")), "PlanWaiting"},
-		"held in auto":            {settled(planned, held), "PlanWaiting"},
+		"waiting":             {settled(planned, manual), "PlanWaiting"},
+		"approved by request": {settled(planned, manual, asks(v1alpha1.ActionApprove)), "start apply via request"},
+		"approved by spec":    {settled(planned, withSpec("approvePlan: plan-1")), "start apply via spec"},
+		"another id in spec":  {settled(planned, withSpec("approvePlan: plan-2")), "PlanWaiting"},
+		"approved and edited": {settled(planned, withSpec("approvePlan: plan-1"), edited), "start plan"},
+		"approved, state changed": {
+			settled(planned, withSpec("approvePlan: plan-1"), func(f *facts) { f.current.State.Fingerprint = "x" }),
+			"start plan",
+		},
+		"approved, plan only": {settled(planned, withSpec("approvePlan: plan-1, planOnly: true")), "PlanOnly"},
+		"switched to auto":    {settled(planned), "start apply via auto"},
+		"gated":               {settled(planned, withSpec("requireApprovalFor: [delete]")), "PlanWaiting"},
+		"held in auto":        {settled(planned, held), "PlanWaiting"},
 
 		"failed once":          {settled(failed(1)), "start auto routinely"},
 		"failed five times":    {settled(failed(5)), "PlanFailed for 3m0s"},
@@ -127,17 +150,27 @@ func TestDecide(t *testing.T) {
 		"retries without end":  {settled(failed(1), withSpec("remediation: {retries: -1}")), "start auto routinely"},
 		"cancelled, stays put": {settled(failed(1), cancelled), "Cancelled"},
 
-		"deleted":                 {settled(deleted, noSource, manual), "start auto from deployed"},
-		"deleted, kept":           {settled(deleted, withSpec("destroyResourcesOnDeletion: false")), "let go"},
-		"deleted, never applied":  {settled(deleted, func(f *facts) { f.current.Deployed = nil }), "let go"},
-		"deleted, inherited":      {settled(deleted, func(f *facts) { f.current.Deployed, f.current.Inherited = nil, true }), "start plan"},
-		"deleted, nothing to run": {settled(deleted, noSource, func(f *facts) { f.current.Deployed, f.current.Inherited = nil, true }), "DeletionBlocked"},
-		"deleted, held":           {settled(deleted, held), "start plan from deployed"},
-		"deleted, unaccounted":    {settled(deleted, func(f *facts) { f.current.State, f.current.Hold = nil, &store.Hold{Unaccounted: true} }), "start plan from deployed"},
-		"deleted, suspended":      {settled(deleted, withSpec("suspend: true")), "DeletionBlocked"},
-		"deleted, old approval":   {settled(planned, deleted, withSpec("approvePlan: plan-1")), "start auto from deployed"},
-		"destroy failed":          {settled(deleted, failed(5)), "PlanFailed for 3m0s"},
-		"destroy failed, edited":  {settled(deleted, failed(5), edited), "start plan"},
+		"deleted":                {settled(deleted, noSource, manual), "start auto from deployed"},
+		"deleted, kept":          {settled(deleted, withSpec("destroyResourcesOnDeletion: false")), "let go"},
+		"deleted, never applied": {settled(deleted, func(f *facts) { f.current.Deployed = nil }), "let go"},
+		"deleted, inherited": {
+			settled(deleted, func(f *facts) { f.current.Deployed, f.current.Inherited = nil, true }), "start plan",
+		},
+		"deleted, nothing to run": {
+			settled(deleted, noSource, func(f *facts) { f.current.Deployed, f.current.Inherited = nil, true }),
+			"DeletionBlocked",
+		},
+		"deleted, held": {settled(deleted, held), "start plan from deployed"},
+		"deleted, unaccounted": {
+			settled(deleted, func(f *facts) { f.current.State, f.current.Hold = nil, &store.Hold{Unaccounted: true} }),
+			"start plan from deployed",
+		},
+		"deleted, suspended": {settled(deleted, withSpec("suspend: true")), "DeletionBlocked"},
+		"deleted, old approval": {
+			settled(planned, deleted, withSpec("approvePlan: plan-1")), "start auto from deployed",
+		},
+		"destroy failed":         {settled(deleted, failed(5)), "PlanFailed for 3m0s"},
+		"destroy failed, edited": {settled(deleted, failed(5), edited), "start plan"},
 	} {
 		if got := decide(c.facts).String(); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
@@ -157,23 +190,34 @@ func after(kinds string, endings ...ending) *store.Record {
 
 func TestConclude(t *testing.T) {
 	plan := ending{Result: job.Result{Outcome: job.Planned, Plan: &job.Plan{}}}
-	failure := ending{Result: job.Result{Outcome: job.Failed, Reason: job.ReasonApplyFailed, Message: "boom", Began: true, Plan: &job.Plan{}}}
+	failure := ending{
+		Result: job.Result{
+			Outcome: job.Failed, Reason: job.ReasonApplyFailed, Message: "boom", Began: true, Plan: &job.Plan{},
+		},
+	}
 	vanished := ending{Result: job.Result{Outcome: job.Interrupted, Reason: "PodKilled", Began: true}}
 	session := ending{Result: job.Result{Outcome: job.Ran, Began: true}}
-	if got := after("apply plan apply plan apply", failure, plan, failure, plan, failure).Current; got.Failures != 3 || got.Hold == nil {
+	got := after("apply plan apply plan apply", failure, plan, failure, plan, failure).Current
+	if got.Failures != 3 || got.Hold == nil {
 		t.Errorf("applies that fail must add up, and end no hold: %+v", got)
 	}
 	if got := after("auto", vanished).Current; got.Deployed.Inputs != "in" || got.Hold.Reason != store.HoldInterrupted {
 		t.Errorf("a run that may not have planned must not become what a destroy runs from: %+v", got)
 	}
-	if got := after("auto exec exec", failure, session, session); got.Current.Failures != 1 || got.Current.LastPlanned.ID != "auto" || !strings.Contains(got.Notes.PlannedFailure, "boom") {
+	if got := after("auto exec exec", failure, session, session); got.Current.Failures != 1 ||
+		got.Current.LastPlanned.ID != "auto" || !strings.Contains(got.Notes.PlannedFailure, "boom") {
 		t.Errorf("sessions must leave a failure as it is: %+v", got)
 	}
 }
 
 func TestRenewalLeavesTheGracePeriod(t *testing.T) {
 	const grace = 10 * time.Minute
-	for life, want := range map[time.Duration]time.Duration{70 * time.Minute: 30 * time.Minute, 12 * time.Minute: time.Minute, 5 * time.Minute: 30 * time.Second, 0: time.Second} {
+	for life, want := range map[time.Duration]time.Duration{
+		70 * time.Minute: 30 * time.Minute,
+		12 * time.Minute: time.Minute,
+		5 * time.Minute:  30 * time.Second,
+		0:                time.Second,
+	} {
 		if got := renewalDelay(life, grace); got != want {
 			t.Errorf("URLs that live %s are renewed after %s, want %s", life, got, want)
 		}
@@ -193,7 +237,8 @@ func FuzzConclude(f *testing.F) {
 		next := &store.Record{Current: store.Current{Run: &store.Run{Kind: store.RunKind(kind)}}}
 		end.sanitize(next.Current.Run)
 		conclude(next, end, func(...string) string { return strings.Repeat("0", 32) })
-		if last := next.Current.LastRun; (last.Reason != "" && !isWord(last.Reason)) || (kind == "plan" && last.Outcome == store.OutcomeApplied) {
+		last := next.Current.LastRun
+		if (last.Reason != "" && !isWord(last.Reason)) || (kind == "plan" && last.Outcome == store.OutcomeApplied) {
 			t.Errorf("concluded %+v", last)
 		}
 	})

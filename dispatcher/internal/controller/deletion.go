@@ -17,7 +17,8 @@ func decideDeletion(f facts) decision {
 	case !f.spec.DestroyResourcesOnDeletion || nothingToDestroy(current):
 		return decision{letGo: true}
 	case f.spec.Suspend:
-		return blockedDeletion(`The destroy waits while the object is suspended. Undo that with "terrajob resume %s".`, f.name.Name)
+		return blockedDeletion(`The destroy waits while the object is suspended. Undo that with "terrajob resume %s".`,
+			f.name.Name)
 	case !f.mayApply():
 		return blockedDeletion("The destroy waits while the object has planOnly or approvePlan: disable. Remove that.")
 	}
@@ -29,7 +30,8 @@ func decideDeletion(f facts) decision {
 	case plan != nil && (!f.asked() || unrunnable):
 		return decision{verdict: waitingVerdict(f, plan)}
 	case unrunnable:
-		return blockedDeletion("No stored workspace is left to destroy from, and the current inputs do not resolve: %v", f.unresolved)
+		return blockedDeletion("No stored workspace is left to destroy from, and the current inputs do not resolve: %v",
+			f.unresolved)
 	}
 	return f.destroy()
 }
@@ -45,7 +47,8 @@ func (f facts) destroy() decision {
 	fallback := intent{kind: store.RunPlan, deletion: true, request: f.request}
 	first := fallback
 	first.deployed = deployed != nil
-	if first.deployed && f.current.Hold == nil && !f.policy.ApprovalByRequestOnly && f.action() != v1alpha1.ActionAdopt {
+	if first.deployed && f.current.Hold == nil && !f.policy.ApprovalByRequestOnly &&
+		f.action() != v1alpha1.ActionAdopt {
 		first.kind = store.RunAuto
 	}
 	switch {

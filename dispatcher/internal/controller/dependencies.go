@@ -17,7 +17,8 @@ import (
 
 // dependencies returns the object's dependencies, and a problem unless all are ready.
 func (p *pass) dependencies(ctx context.Context) (objects []*v1alpha1.Terraform, waiting error) {
-	if cycle := p.findCycle(ctx, []client.ObjectKey{client.ObjectKey(p.name)}, p.object, map[client.ObjectKey]bool{}); cycle != "" {
+	cycle := p.findCycle(ctx, []client.ObjectKey{client.ObjectKey(p.name)}, p.object, map[client.ObjectKey]bool{})
+	if cycle != "" {
 		return nil, problem.Stall(problem.DependencyCycle, "spec.dependsOn goes round: %s. Remove one link.", cycle)
 	}
 	for _, ref := range p.object.Spec.DependsOn {
@@ -26,14 +27,17 @@ func (p *pass) dependencies(ctx context.Context) (objects []*v1alpha1.Terraform,
 			return nil, err
 		}
 		if err := p.Live.Get(ctx, key, dependency); apierrors.IsNotFound(err) {
-			return nil, problem.Stall(problem.DependencyNotReady, "The dependency %s does not exist. Create it, or correct spec.dependsOn.", key)
+			return nil, problem.Stall(problem.DependencyNotReady,
+				"The dependency %s does not exist. Create it, or correct spec.dependsOn.", key)
 		} else if err != nil {
 			return nil, err
 		}
 		// A routine run leaves Ready true, and may yet change the outputs.
 		status := dependency.Status
-		if !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady) || status.ObservedGeneration != dependency.Generation || status.Run.IsOpen() {
-			waiting = cmp.Or(waiting, problem.Wait(problem.DependencyNotReady, "Waiting for the dependency %s to be ready.", key))
+		if !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady) ||
+			status.ObservedGeneration != dependency.Generation || status.Run.IsOpen() {
+			waiting = cmp.Or(waiting,
+				problem.Wait(problem.DependencyNotReady, "Waiting for the dependency %s to be ready.", key))
 		}
 		objects = append(objects, dependency)
 	}
@@ -54,14 +58,17 @@ func sameRevision(object *v1alpha1.Terraform, revision string, dependencies []*v
 	source := func(o *v1alpha1.Terraform) string { return inputs.References(o)[0] }
 	for _, dependency := range dependencies {
 		if source(dependency) == source(object) && dependency.Status.LastAppliedRevision != revision {
-			return problem.Wait(problem.DependencyNotReady, "Waiting for the dependency %s to apply revision %s.", client.ObjectKeyFromObject(dependency), revision)
+			return problem.Wait(problem.DependencyNotReady, "Waiting for the dependency %s to apply revision %s.",
+				client.ObjectKeyFromObject(dependency), revision)
 		}
 	}
 	return nil
 }
 
 // findCycle returns a path that leads from the object back to it, or "".
-func (p *pass) findCycle(ctx context.Context, path []client.ObjectKey, from *v1alpha1.Terraform, visited map[client.ObjectKey]bool) string {
+func (p *pass) findCycle(
+	ctx context.Context, path []client.ObjectKey, from *v1alpha1.Terraform, visited map[client.ObjectKey]bool,
+) string {
 	for _, ref := range from.Spec.DependsOn {
 		key, dependency := inputs.Target(from.Namespace, ref), &v1alpha1.Terraform{}
 		if p.Inputs.CheckGrant(ctx, from.Namespace, "Terraform", key) != nil {
@@ -89,7 +96,8 @@ func (p *pass) findCycle(ctx context.Context, path []client.ObjectKey, from *v1a
 // so one that is removed by hand blocks nothing.
 func (p *pass) dependants(ctx context.Context) error {
 	var list v1alpha1.TerraformList
-	if err := p.Cache.List(ctx, &list, client.MatchingFields{indexReferences: "Terraform/" + p.name.String()}); err != nil {
+	err := p.Cache.List(ctx, &list, client.MatchingFields{indexReferences: "Terraform/" + p.name.String()})
+	if err != nil {
 		return err
 	}
 	var names []string
@@ -102,5 +110,7 @@ func (p *pass) dependants(ctx context.Context) error {
 		return nil
 	}
 	slices.Sort(names)
-	return problem.Wait(problem.DependantsRemain, "The destroy waits until its dependants are deleted, or no longer name it in spec.dependsOn: %s.", someOf(names, len(names)))
+	return problem.Wait(problem.DependantsRemain,
+		"The destroy waits until its dependants are deleted, or no longer name it in spec.dependsOn: %s.",
+		someOf(names, len(names)))
 }

@@ -36,9 +36,15 @@ func (p *pass) emit(ctx context.Context) {
 			continue
 		}
 		event := &corev1.Event{
-			ObjectMeta: metav1.ObjectMeta{Namespace: p.name.Namespace, GenerateName: pod.Shorten(p.name.Name, 50) + "-"},
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace: p.name.Namespace, GenerateName: pod.Shorten(p.name.Name, 50) + "-",
+			},
 			InvolvedObject: corev1.ObjectReference{
-				APIVersion: v1alpha1.GroupVersion.String(), Kind: "Terraform", Namespace: p.name.Namespace, Name: p.name.Name, UID: p.object.UID,
+				APIVersion: v1alpha1.GroupVersion.String(),
+				Kind:       "Terraform",
+				Namespace:  p.name.Namespace,
+				Name:       p.name.Name,
+				UID:        p.object.UID,
 			},
 			Type: e.kind, Reason: e.reason, Message: job.OneLine(e.message, maxEventMessage),
 			FirstTimestamp: now, LastTimestamp: now, Count: 1, Source: corev1.EventSource{Component: "terrajob"},
@@ -59,13 +65,15 @@ func (p *pass) announce(run *store.Run, end ending) {
 	p.Metrics.PhaseSeconds.WithLabelValues("total").Observe(run.Finished.Sub(run.Started).Seconds())
 	for _, phase := range []string{"fetch", "init", "plan", "apply"} {
 		if seconds, timed := end.Seconds[phase]; timed {
-			p.Metrics.PhaseSeconds.WithLabelValues(phase).Observe(min(max(seconds, 0), run.Finished.Sub(run.Started).Seconds()))
+			p.Metrics.PhaseSeconds.WithLabelValues(phase).Observe(min(max(seconds, 0),
+				run.Finished.Sub(run.Started).Seconds()))
 		}
 	}
 	if run.Reason == string(problem.ResultDamaged) || run.Reason == string(job.ReasonInputUnavailable) {
 		p.countDamage()
 	}
-	if run.Drift && run.Kind != store.RunApply && run.Counts != (store.Counts{}) && run.Outcome == store.OutcomeApplied {
+	if run.Drift && run.Kind != store.RunApply && run.Counts != (store.Counts{}) &&
+		run.Outcome == store.OutcomeApplied {
 		p.warn(reasonDriftDetected, "Run %s found drift: %s.", run.ID, addressesOf(p.notes(), run.Counts))
 	}
 	switch {

@@ -93,8 +93,10 @@ func (p *pass) podIdentity(where *site.Site) string {
 	spec, defaultEnv := &p.object.Spec, map[string]string{}
 	maps.Copy(defaultEnv, where.Defaults.Env) // None and empty are the same.
 	return inputs.Canonical([]string{
-		pod.Image(spec, where.Defaults), spec.ServiceAccountName, spec.PlanServiceAccountName, where.Name, strconv.FormatBool(spec.Destroy),
-		inputs.Canonical(spec.RunnerPodTemplate.Spec.InitContainers), inputs.Canonical(pod.PodEnv(&spec.RunnerPodTemplate.Spec)),
+		pod.Image(spec, where.Defaults), spec.ServiceAccountName, spec.PlanServiceAccountName, where.Name,
+		strconv.FormatBool(spec.Destroy),
+		inputs.Canonical(spec.RunnerPodTemplate.Spec.InitContainers),
+		inputs.Canonical(pod.PodEnv(&spec.RunnerPodTemplate.Spec)),
 		inputs.Canonical(spec.Webhooks), inputs.Canonical(spec.HealthChecks), inputs.Canonical(defaultEnv),
 	})
 }

@@ -22,7 +22,8 @@ func (p *pass) mayLeaveUnseen(ctx context.Context, cause *problem.Problem) bool 
 		return true
 	}
 	// Only the ledger shows a run in another cluster, and nothing there would bring its object back to mind.
-	if run := p.object.Status.Run; run.IsOpen() && run.Cluster != "" && !p.loaded && p.object.Annotations[v1alpha1.AnnotationRelease] != run.ID {
+	run := p.object.Status.Run
+	if run.IsOpen() && run.Cluster != "" && !p.loaded && p.object.Annotations[v1alpha1.AnnotationRelease] != run.ID {
 		return false
 	}
 	neverRan := p.seen().Sequence == 0 && p.head == nil
@@ -53,7 +54,11 @@ func (p *pass) recordDeletion(ctx context.Context) error {
 	next := p.draft(store.EventDeleted)
 	current := &next.Current
 	current.Inherited = current.Inherited || (current.Deployed != nil && current.Resources() > 0)
-	current.Deployed, current.Waiting, current.Applied, current.LastPlanned, current.Lock = nil, nil, nil, nil, store.Ref{}
+	current.Deployed = nil
+	current.Waiting = nil
+	current.Applied = nil
+	current.LastPlanned = nil
+	current.Lock = store.Ref{}
 	if last := current.LastRun; last != nil {
 		last.Bundle, last.PlanText, last.PlanJSON = store.Bundle{}, store.Ref{}, store.Ref{}
 	}

@@ -93,7 +93,12 @@ func (p *pass) inferApply(ctx context.Context, o openRun, a pod.Assessment, end 
 func (p *pass) finish(ctx context.Context, o openRun, end ending) error {
 	next := p.draftFor(store.EventFinished, o.release, o.ID)
 	end.sanitize(o.Run)
-	for ref, name := range map[*store.Ref]job.OutputName{&end.folder: job.OutputPlan, &end.text: job.OutputPlanText, &end.json: job.OutputPlanJSON, &end.log: job.OutputLog} {
+	for ref, name := range map[*store.Ref]job.OutputName{
+		&end.folder: job.OutputPlan,
+		&end.text:   job.OutputPlanText,
+		&end.json:   job.OutputPlanJSON,
+		&end.log:    job.OutputLog,
+	} {
 		*ref = o.outputs.ref(end.Outputs, name)
 	}
 	if err := p.adoptFound(ctx, o, next, &end); err != nil {
@@ -115,7 +120,9 @@ func (p *pass) finish(ctx context.Context, o openRun, end ending) error {
 	p.Queue.Leave(p.name)
 	p.keepSlot, p.launched = false, false
 	p.announce(next.Current.LastRun, end)
-	p.afterwards = append(p.afterwards, func(ctx context.Context) error { return p.cacheProviders(ctx, o.outputs, end.Result) })
+	p.afterwards = append(p.afterwards, func(ctx context.Context) error {
+		return p.cacheProviders(ctx, o.outputs, end.Result)
+	})
 	return nil
 }
 
@@ -129,13 +136,15 @@ func (e *ending) sanitize(run *store.Run) {
 		job.Failed: true, job.Cancelled: true, job.Interrupted: e.Began, job.Ran: run.Kind.IsSession(),
 		job.Applied:   e.Began && e.Plan != nil && !run.Kind.IsSession(),
 		job.NoChanges: !e.Began && e.Plan != nil && run.Kind != store.RunApply && !run.Kind.IsSession(),
-		job.Planned:   !e.Began && e.Plan != nil && run.Kind != store.RunApply && !run.Kind.IsSession() && e.Outputs[job.OutputPlan].Digest != "",
+		job.Planned: !e.Began && e.Plan != nil && run.Kind != store.RunApply && !run.Kind.IsSession() &&
+			e.Outputs[job.OutputPlan].Digest != "",
 	}
 	if !allowed[e.Outcome] || (e.Began && run.Kind == store.RunPlan) {
 		e.Began = e.Began && run.Kind != store.RunPlan
 		e.fail(problem.ResultDamaged, "its result makes no sense for its order")
 	}
-	if failed := e.Outcome == job.Failed || e.Outcome == job.Cancelled || e.Outcome == job.Interrupted; !isWord(string(e.Reason)) && (failed || e.Reason != "") {
+	failed := e.Outcome == job.Failed || e.Outcome == job.Cancelled || e.Outcome == job.Interrupted
+	if !isWord(string(e.Reason)) && (failed || e.Reason != "") {
 		e.Reason = job.ReasonJobFailed
 	}
 }
@@ -153,7 +162,8 @@ func (e *ending) fail(reason problem.Reason, message string) {
 
 func (p *pass) keepLock(ctx context.Context, o openRun, next *store.Record, end ending) (err error) {
 	if end.Lock != nil && len(end.Lock.File) <= maxLockFile && !p.runsUnreviewedCode(o.Run) {
-		next.Current.Lock, err = p.putOnce(ctx, store.ClassLock, next, inputs.Canonical(end.Lock), []store.Ref{next.Current.Lock})
+		next.Current.Lock, err = p.putOnce(ctx, store.ClassLock, next, inputs.Canonical(end.Lock),
+			[]store.Ref{next.Current.Lock})
 	}
 	return err
 }

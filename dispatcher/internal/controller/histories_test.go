@@ -41,7 +41,10 @@ func TestFirstImportSurvivesEveryFault(t *testing.T) {
 	must(0, job.Compress(&zipped, func(w io.Writer) error { return second(w.Write(job.Seed("imported"))) }))
 	for seed := range uint64(60) {
 		s := newSimulation(seed, source.NewFetcher(nil))
-		s.cluster.put(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "tfstate-default-app"}, Data: map[string][]byte{"tfstate": zipped.Bytes()}})
+		s.cluster.put(&corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "tfstate-default-app"},
+			Data:       map[string][]byte{"tfstate": zipped.Bytes()},
+		})
 		for try := 0; s.head().Current.State == nil; try++ {
 			if s.reconcile(0); try > 50 {
 				t.Fatalf("seed %d: %v", seed, s.object().Status.Conditions)
@@ -53,7 +56,8 @@ func TestFirstImportSurvivesEveryFault(t *testing.T) {
 func TestAnsweredRequestsAreCleanedUp(t *testing.T) {
 	s := calmSimulation()
 	s.cluster.put(&v1alpha1.TerraformRequest{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "late"}, Spec: v1alpha1.RequestSpec{Terraform: "app", Action: v1alpha1.ActionCancel, Run: "app-9"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "late"},
+		Spec:       v1alpha1.RequestSpec{Terraform: "app", Action: v1alpha1.ActionCancel, Run: "app-9"},
 	})
 	for _, step := range []struct {
 		wait time.Duration
@@ -126,7 +130,8 @@ func TestOverdueRunIsReported(t *testing.T) {
 	}{{defaultTimeout, reasonProgressing}, {defaultTimeout, string(problem.StoreUnavailable)}} {
 		s.now = s.now.Add(step.wait)
 		s.reconcile(0)
-		if ready := meta.FindStatusCondition(s.object().Status.Conditions, v1alpha1.ConditionReady); ready.Reason != step.want {
+		ready := meta.FindStatusCondition(s.object().Status.Conditions, v1alpha1.ConditionReady)
+		if ready.Reason != step.want {
 			t.Errorf("it is %s, want %s", ready.Reason, step.want)
 		}
 	}

@@ -48,7 +48,8 @@ func (p *pass) tidyJobs(ctx context.Context) {
 	slices.Sort(runners)
 	for _, runner := range slices.Compact(runners) {
 		where, err := p.Sites.Open(ctx, p.name.Namespace, runner)
-		if err != nil || (runner != "" && p.current().Run != nil) { // A cluster that hangs must not slow a run's passes twice.
+		// A cluster that hangs must not slow a run's passes twice.
+		if err != nil || (runner != "" && p.current().Run != nil) {
 			continue
 		}
 		if err := errors.Join(p.removeOrders(ctx, where), p.removeJobs(ctx, where)); err != nil {
@@ -80,7 +81,8 @@ func (p *pass) scopes(ctx context.Context, where *site.Site) []string {
 }
 
 func (p *pass) listOwn(ctx context.Context, where *site.Site, namespace string, list client.ObjectList) error {
-	return where.Cache.List(ctx, list, client.InNamespace(namespace), client.MatchingLabels(pod.Selector(p.name)), client.HasLabels{v1alpha1.LabelRun})
+	return where.Cache.List(ctx, list, client.InNamespace(namespace), client.MatchingLabels(pod.Selector(p.name)),
+		client.HasLabels{v1alpha1.LabelRun})
 }
 
 func (p *pass) isOwn(object metav1.Object) bool {
@@ -135,7 +137,8 @@ func (p *pass) removeJobs(ctx context.Context, where *site.Site) error {
 	for i := 0; i < len(jobs) && err == nil; i++ {
 		switch j := &jobs[i]; {
 		case isUnfinished(*j) && p.isClosed(j) && p.overstays(ctx, where, j),
-			i >= keptJobs && !isUnfinished(*j) && p.loaded && j.Labels[v1alpha1.LabelRun] != waiting && j.Labels[v1alpha1.LabelRun] != cmp.Or(p.current().Run, &store.Run{}).ID:
+			i >= keptJobs && !isUnfinished(*j) && p.loaded && j.Labels[v1alpha1.LabelRun] != waiting &&
+				j.Labels[v1alpha1.LabelRun] != cmp.Or(p.current().Run, &store.Run{}).ID:
 			err = where.Live.Delete(ctx, j, client.PropagationPolicy(metav1.DeletePropagationBackground))
 		case p.gone && j.Spec.TTLSecondsAfterFinished == nil:
 			err = where.Live.Patch(ctx, j, client.RawPatch(types.MergePatchType, []byte(expiry)))
@@ -151,7 +154,9 @@ func (p *pass) overstays(ctx context.Context, where *site.Site, j *batchv1.Job) 
 	if p.listOwn(ctx, where, j.Namespace, &pods) != nil {
 		return false
 	}
-	pods.Items = slices.DeleteFunc(pods.Items, func(o corev1.Pod) bool { return o.Labels[v1alpha1.LabelRun] != j.Labels[v1alpha1.LabelRun] })
+	pods.Items = slices.DeleteFunc(pods.Items, func(o corev1.Pod) bool {
+		return o.Labels[v1alpha1.LabelRun] != j.Labels[v1alpha1.LabelRun]
+	})
 	alive := func(o corev1.Pod) bool {
 		return o.Status.Phase != corev1.PodSucceeded && o.Status.Phase != corev1.PodFailed
 	}
@@ -160,7 +165,8 @@ func (p *pass) overstays(ctx context.Context, where *site.Site, j *batchv1.Job) 
 	}
 	// A run that left a log had a pod that is about to end. The last run's end is not before any other's.
 	last := p.current().LastRun
-	if last == nil || (last.ID == j.Labels[v1alpha1.LabelRun] && (last.Log.Key == "" || last.Outcome == store.OutcomeInterrupted)) {
+	if last == nil || (last.ID == j.Labels[v1alpha1.LabelRun] &&
+		(last.Log.Key == "" || last.Outcome == store.OutcomeInterrupted)) {
 		return true
 	}
 	left := last.Finished.Add(lingering).Sub(p.Now())

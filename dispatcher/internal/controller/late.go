@@ -70,13 +70,16 @@ func (p *pass) lateState(ctx context.Context, outputs runOutputs) (*candidate, e
 
 // takeLateState makes late state current if nothing else has changed state since its run was closed. Otherwise the
 // two have parted, and only a person can join them.
-func (p *pass) takeLateState(ctx context.Context, next *store.Record, run *store.Run, outputs runOutputs, late *candidate) error {
+func (p *pass) takeLateState(
+	ctx context.Context, next *store.Record, run *store.Run, outputs runOutputs, late *candidate,
+) error {
 	current := &next.Current
 	next.Event, run.LateState = store.EventLateState, late.fingerprint
 	current.Applied, current.Waiting, current.Failures, current.Inherited = nil, nil, 0, true
 	current.Hold = &store.Hold{Reason: store.HoldLateState, Run: run.ID, Unaccounted: true}
 	if current.Backend != job.ManagedBackend || run.State != current.Fingerprint() || !late.follows(current) {
-		next.Notes.Hold = fmt.Sprintf(`Run %s wrote state after it was closed, which is not the current state. It is kept: compare "terrajob state pull %s --version %d.1".`,
+		next.Notes.Hold = fmt.Sprintf(`Run %s wrote state after it was closed, which is not the current state. `+
+			`It is kept: compare "terrajob state pull %s --version %d.1".`,
 			run.ID, p.name.Name, next.Sequence)
 		return p.keepAside(ctx, next, late)
 	}
@@ -84,7 +87,8 @@ func (p *pass) takeLateState(ctx context.Context, next *store.Record, run *store
 	if err != nil && !absent(err) {
 		return err
 	}
-	run.State, next.Notes.Hold = late.fingerprint, fmt.Sprintf("Run %s wrote state after it was closed, which is now the current state.", run.ID)
+	run.State = late.fingerprint
+	next.Notes.Hold = fmt.Sprintf("Run %s wrote state after it was closed, which is now the current state.", run.ID)
 	if err == nil {
 		// What other interrupted runs left is not known here, so only this run's own entries may be struck.
 		next.Notes.Untracked = strike(next.Notes.Untracked, marker.Plan, late.State)

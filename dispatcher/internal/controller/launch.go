@@ -42,8 +42,11 @@ func (p *pass) openRun(where *site.Site) (openRun, error) {
 	run := p.current().Run
 	outputs, err := p.outputsFor(run.ID)
 	o := openRun{Run: run, outputs: outputs, site: where, launch: pod.Launch{
-		Owner: p.name, Run: run, Spec: &p.object.Spec, Start: p.ledger.Fingerprint("start", p.notes().Identities[run.ID]),
-		Host: p.hostOf(run.ID),
+		Owner: p.name,
+		Run:   run,
+		Spec:  &p.object.Spec,
+		Start: p.ledger.Fingerprint("start", p.notes().Identities[run.ID]),
+		Host:  p.hostOf(run.ID),
 	}}
 	if where != nil {
 		o.launch.Defaults = where.Defaults
@@ -71,7 +74,8 @@ func (p *pass) launch(ctx context.Context, o openRun) (verdict, error) {
 	if err == nil {
 		err = createOwn(ctx, o, o.launch.Job(), &batchv1.Job{})
 	}
-	refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
+	refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err) ||
+		apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
 	if refused || errors.Is(err, errNameTaken) || store.IsDamage(err) {
 		return p.abandon(ctx, o, notStarted("its Job cannot be created: "+err.Error()))
 	}

@@ -89,8 +89,9 @@ func (p *pass) enter(ctx context.Context, settings zone.Settings) (err error) {
 	p.ledger = p.zone.Store.Ledger(p.name)
 	if seen, id := p.object.Status.Ledger, p.zone.Store.Keyring().StoreID(); seen != nil && seen.Store != id {
 		if p.hasState() || p.object.Status.Run.IsOpen() {
-			return problem.Stall(problem.KeyringMismatch, "The object's state is in the store %s, but the zone %s now has the store %s. "+
-				"Restore the original bucket and keyring.", seen.Store, settings.Name, id)
+			return problem.Stall(problem.KeyringMismatch,
+				"The object's state is in the store %s, but the zone %s now has the store %s. "+
+					"Restore the original bucket and keyring.", seen.Store, settings.Name, id)
 		}
 		p.object.Status.Ledger = nil
 	}
@@ -124,7 +125,8 @@ func (p *pass) load(ctx context.Context) error {
 		if mismatch := zone.Mismatch(p.zone.Settings, p.zone.Store, p.zone.Store.Check(ctx)); mismatch != nil {
 			return mismatch
 		}
-		return p.damaged(problem.LedgerDamaged, "The ledger cannot be trusted: %v. Restore it from a backup or from the bucket's versions.", err)
+		return p.damaged(problem.LedgerDamaged,
+			"The ledger cannot be trusted: %v. Restore it from a backup or from the bucket's versions.", err)
 	}
 	if err == nil {
 		p.remember(head)
@@ -163,7 +165,9 @@ func (p *pass) countDamage() { p.Metrics.IntegrityFailures.WithLabelValues(p.zon
 func (p *pass) draft(event store.Event) *store.Record {
 	next := p.ledger.Next(p.head, event, p.Now())
 	if p.head == nil {
-		next.Current.Owner, next.Current.Workspace, next.Current.Lineage = string(p.object.UID), p.workspace(), uuid.NewString()
+		next.Current.Owner = string(p.object.UID)
+		next.Current.Workspace = p.workspace()
+		next.Current.Lineage = uuid.NewString()
 	}
 	return next
 }

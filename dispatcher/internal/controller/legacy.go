@@ -52,13 +52,15 @@ func (p *pass) importLegacyState(ctx context.Context) error {
 	if errors.Is(err, crypto.ErrSpool) {
 		return err
 	} else if err != nil {
-		return problem.Stall(problem.ImportFailed, "The Secret %s, with its parts, is %v. Restore it; nothing is planned without it.", name, job.ErrNotState)
+		return problem.Stall(problem.ImportFailed,
+			"The Secret %s, with its parts, is %v. Restore it; nothing is planned without it.", name, job.ErrNotState)
 	}
 	defer state.close()
 	if err := cmp.Or(p.checkLegacyIdle(ctx, name, old), p.confirmHead(ctx)); err != nil {
 		return err
 	}
-	return p.replaceState(ctx, store.EventStateImported, nil, state, "The state was imported from tofu-controller's Secret "+name+".")
+	return p.replaceState(ctx, store.EventStateImported, nil, state,
+		"The state was imported from tofu-controller's Secret "+name+".")
 }
 
 // findLegacyState returns the name of the object's old state Secret, or "" when there is none.
@@ -66,7 +68,8 @@ func (p *pass) findLegacyState(ctx context.Context) (string, []legacyObject, err
 	suffix, named := p.object.Annotations[v1alpha1.AnnotationStateSuffix]
 	name := fmt.Sprintf("tfstate-%s-%s", p.workspace(), cmp.Or(suffix, p.name.Name))
 	states := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}
-	if err := p.Cache.List(ctx, states, client.InNamespace(p.name.Namespace), client.MatchingLabels{"tfstate": "true"}); err != nil {
+	if err := p.Cache.List(ctx, states, client.InNamespace(p.name.Namespace),
+		client.MatchingLabels{"tfstate": "true"}); err != nil {
 		return "", nil, err
 	}
 	exists, err := p.secretExists(ctx, name)
@@ -74,13 +77,17 @@ func (p *pass) findLegacyState(ctx context.Context) (string, []legacyObject, err
 		return "", nil, err
 	}
 	old, err := p.legacyObjects(ctx)
-	if i := slices.IndexFunc(old, func(o legacyObject) bool { return o.name == p.name.Name }); err == nil && i >= 0 && !named && old[i].secret != name {
-		return "", nil, problem.Stall(problem.ImportFailed, `tofu-controller's object of this name keeps its state in the Secret %s. `+
-			`Make this object with "terrajob migrate", which carries the workspace and the suffix over.`, old[i].secret)
+	i := slices.IndexFunc(old, func(o legacyObject) bool { return o.name == p.name.Name })
+	if err == nil && i >= 0 && !named && old[i].secret != name {
+		return "", nil, problem.Stall(problem.ImportFailed,
+			`tofu-controller's object of this name keeps its state in the Secret %s. `+
+				`Make this object with "terrajob migrate", which carries the workspace and the suffix over.`,
+			old[i].secret)
 	}
 	if err == nil && named && !exists {
-		return "", nil, problem.Stall(problem.ImportFailed, "The annotation %s leads to the Secret %s, which does not exist. "+
-			"Correct it, or remove it if there is no state to import.", v1alpha1.AnnotationStateSuffix, name)
+		return "", nil, problem.Stall(problem.ImportFailed,
+			"The annotation %s leads to the Secret %s, which does not exist. "+
+				"Correct it, or remove it if there is no state to import.", v1alpha1.AnnotationStateSuffix, name)
 	}
 	if !exists {
 		name = ""
@@ -97,7 +104,8 @@ func (p *pass) legacyObjects(ctx context.Context) ([]legacyObject, error) {
 	list := &unstructured.UnstructuredList{}
 	list.SetAPIVersion("infra.contrib.fluxcd.io/v1alpha2")
 	list.SetKind("TerraformList")
-	if err := p.Live.List(ctx, list, client.InNamespace(p.name.Namespace)); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
+	err := p.Live.List(ctx, list, client.InNamespace(p.name.Namespace))
+	if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -116,15 +124,19 @@ func (p *pass) legacyObjects(ctx context.Context) ([]legacyObject, error) {
 func (p *pass) checkLegacyIdle(ctx context.Context, secret string, old []legacyObject) error {
 	for _, object := range old {
 		if object.secret == secret && !object.suspended {
-			return problem.Wait(problem.ImportWaiting, "tofu-controller's object %s still uses the state in the Secret %s. Suspend it, and the state is imported.", object.name, secret)
+			return problem.Wait(problem.ImportWaiting, "tofu-controller's object %s still uses the state in the "+
+				"Secret %s. Suspend it, and the state is imported.", object.name, secret)
 		}
 	}
 	var lock coordinationv1.Lease
-	if err := p.Live.Get(ctx, client.ObjectKey{Namespace: p.name.Namespace, Name: "lock-" + secret}, &lock); client.IgnoreNotFound(err) != nil {
+	err := p.Live.Get(ctx, client.ObjectKey{Namespace: p.name.Namespace, Name: "lock-" + secret}, &lock)
+	if client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	if holder := lock.Spec.HolderIdentity; holder != nil && *holder != "" {
-		return problem.Wait(problem.ImportWaiting, "The state in the Secret %s is locked. Let the old runner finish; if it is gone, delete the Lease lock-%s.", secret, secret)
+		return problem.Wait(problem.ImportWaiting,
+			"The state in the Secret %s is locked. Let the old runner finish; if it is gone, "+
+				"delete the Lease lock-%s.", secret, secret)
 	}
 	return nil
 }
@@ -134,7 +146,8 @@ func (p *pass) readLegacyState(ctx context.Context, name string) (io.Reader, err
 	var parts []io.Reader
 	for key := name; ; key = fmt.Sprintf("%s-part-%d", name, len(parts)) {
 		var secret corev1.Secret
-		if err := p.Live.Get(ctx, client.ObjectKey{Namespace: p.name.Namespace, Name: key}, &secret); apierrors.IsNotFound(err) {
+		err := p.Live.Get(ctx, client.ObjectKey{Namespace: p.name.Namespace, Name: key}, &secret)
+		if apierrors.IsNotFound(err) {
 			return io.MultiReader(parts...), nil
 		} else if err != nil {
 			return nil, err

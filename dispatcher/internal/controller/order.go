@@ -18,11 +18,21 @@ import (
 func (p *pass) newOrder(ctx context.Context, outputs runOutputs) (job.Order, error) {
 	current, run, spec := p.current(), p.current().Run, &p.object.Spec
 	order := job.Order{
-		Version: job.Version, Run: run.ID, Kind: job.Kind(run.Kind), Destroy: run.Destroy, Everything: run.Deletion,
-		KeepEmptyPlan: keepsEmptyPlan(current), KeepPlanJSON: spec.StoreReadablePlan == "json", Arguments: p.notes().Arguments,
-		Timeout: spec.Timeout.Or(defaultTimeout), Grace: spec.GracePeriod(), State: p.stateTerms(),
-		Recipients: append([]string{outputs.identity.Recipient().String()}, p.zone.Store.Recipients()...), CA: p.zone.Config.CA,
-		Inputs: map[job.InputName]job.Input{}, Outputs: map[job.OutputName]job.Output{},
+		Version:       job.Version,
+		Run:           run.ID,
+		Kind:          job.Kind(run.Kind),
+		Destroy:       run.Destroy,
+		Everything:    run.Deletion,
+		KeepEmptyPlan: keepsEmptyPlan(current),
+		KeepPlanJSON:  spec.StoreReadablePlan == "json",
+		Arguments:     p.notes().Arguments,
+		Timeout:       spec.Timeout.Or(defaultTimeout),
+		Grace:         spec.GracePeriod(),
+		State:         p.stateTerms(),
+		Recipients:    append([]string{outputs.identity.Recipient().String()}, p.zone.Store.Recipients()...),
+		CA:            p.zone.Config.CA,
+		Inputs:        map[job.InputName]job.Input{},
+		Outputs:       map[job.OutputName]job.Output{},
 	}
 	for _, gate := range run.Gates {
 		order.Gates = append(order.Gates, job.Action(gate))
@@ -104,7 +114,8 @@ func (p *pass) outputsOf(run *store.Run) []job.OutputName {
 
 // runsUnreviewedCode is true where duties are separated, so that a plan must not choose what a later apply executes.
 func (p *pass) runsUnreviewedCode(run *store.Run) bool {
-	return run.Kind == store.RunPlan && (p.zone.Policy.ApprovalByRequestOnly || p.object.Spec.PlanServiceAccountName != "")
+	return run.Kind == store.RunPlan &&
+		(p.zone.Policy.ApprovalByRequestOnly || p.object.Spec.PlanServiceAccountName != "")
 }
 
 // sign fills in the order's URLs, and returns when they must be renewed: while more than the grace period remains,
@@ -113,7 +124,9 @@ func (p *pass) sign(ctx context.Context, order *job.Order) (renewAt time.Time, e
 	run, signedAt := p.current().Run, time.Now()
 	expires := signedAt.Add(p.URLLifetime + order.Grace)
 	presign := func(key string, operation store.Operation) store.URL {
-		url, failed := p.ledger.Presign(ctx, key, store.Access{Operation: operation, Lifetime: p.URLLifetime + order.Grace})
+		url, failed := p.ledger.Presign(ctx, key, store.Access{
+			Operation: operation, Lifetime: p.URLLifetime + order.Grace,
+		})
 		if err = cmp.Or(err, failed); failed == nil && url.Expires.Before(expires) {
 			expires = url.Expires
 		}
@@ -132,7 +145,9 @@ func (p *pass) sign(ctx context.Context, order *job.Order) (renewAt time.Time, e
 			continue
 		}
 		url := presign(key, store.WriteOnce)
-		order.Outputs[name] = job.Output{URL: url.Address, Headers: url.Headers, ReadURL: presign(key, store.Read).Address}
+		order.Outputs[name] = job.Output{
+			URL: url.Address, Headers: url.Headers, ReadURL: presign(key, store.Read).Address,
+		}
 	}
 	return p.Now().Add(renewalDelay(expires.Sub(signedAt), order.Grace)), err
 }
@@ -149,20 +164,28 @@ func checksOf(object *v1alpha1.Terraform, run *store.Run) (checks job.Checks, er
 	}
 	for _, check := range object.Spec.HealthChecks {
 		if !run.Destroy {
-			checks.Health = append(checks.Health, job.HealthCheck{Name: check.Name, URL: check.URL, Address: check.Address, Timeout: check.Timeout.Or(20 * time.Second)})
+			checks.Health = append(checks.Health, job.HealthCheck{
+				Name: check.Name, URL: check.URL, Address: check.Address, Timeout: check.Timeout.Or(20 * time.Second),
+			})
 		}
 	}
 	for _, webhook := range object.Spec.Webhooks {
 		if webhook.Enabled == nil || *webhook.Enabled {
 			checks.Webhooks = append(checks.Webhooks, job.Webhook{
-				URL: webhook.URL, SendSpec: webhook.PayloadType != "PlanOnly", SendPlan: webhook.PayloadType != "SpecOnly",
-				Test: webhook.TestExpression, Error: webhook.ErrorMessageTemplate,
+				URL:      webhook.URL,
+				SendSpec: webhook.PayloadType != "PlanOnly",
+				SendPlan: webhook.PayloadType != "SpecOnly",
+				Test:     webhook.TestExpression,
+				Error:    webhook.ErrorMessageTemplate,
 			})
 		}
 	}
 	if len(checks.Webhooks) > 0 {
 		sent := object.DeepCopy()
-		sent.APIVersion, sent.Kind, sent.ManagedFields, sent.Status = v1alpha1.GroupVersion.String(), "Terraform", nil, v1alpha1.TerraformStatus{}
+		sent.APIVersion = v1alpha1.GroupVersion.String()
+		sent.Kind = "Terraform"
+		sent.ManagedFields = nil
+		sent.Status = v1alpha1.TerraformStatus{}
 		delete(sent.Annotations, "kubectl.kubernetes.io/last-applied-configuration")
 		if checks.Object, err = json.Marshal(sent); err != nil {
 			return checks, fmt.Errorf("encoding the object for its webhooks: %w", err)

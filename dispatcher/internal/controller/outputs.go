@@ -42,7 +42,12 @@ func (o runOutputs) ref(listed map[job.OutputName]job.Stored, name job.OutputNam
 	if !present {
 		return store.Ref{}
 	}
-	return store.Ref{Key: store.RunKey(o.run, string(name)), Digest: job.OneLine(stored.Digest, 64), Size: stored.Size, Fingerprint: o.ledger.Fingerprint(stored.Content)}
+	return store.Ref{
+		Key:         store.RunKey(o.run, string(name)),
+		Digest:      job.OneLine(stored.Digest, 64),
+		Size:        stored.Size,
+		Fingerprint: o.ledger.Fingerprint(stored.Content),
+	}
 }
 
 // fetch returns store.ErrNotFound, errForged, or a failure of the store. An empty digest accepts any.
@@ -59,7 +64,9 @@ func (o runOutputs) fetch(ctx context.Context, name job.OutputName, digest strin
 }
 
 // read passes an output's plaintext to use. If that fails for any reason but the local disk, the output is forged.
-func (o runOutputs) read(ctx context.Context, name job.OutputName, digest string, limit int64, use func(io.Reader) error) error {
+func (o runOutputs) read(
+	ctx context.Context, name job.OutputName, digest string, limit int64, use func(io.Reader) error,
+) error {
 	file, err := o.fetch(ctx, name, digest, limit)
 	if err != nil {
 		return err
@@ -113,5 +120,10 @@ func (o runOutputs) log(ctx context.Context) (store.Ref, map[string]string, erro
 	if err != nil {
 		return store.Ref{}, nil, errForged
 	}
-	return store.Ref{Key: store.RunKey(o.run, string(job.OutputLog)), Digest: file.Digest(), Size: file.Size(), Fingerprint: o.ledger.Fingerprint(file.Digest())}, ids, nil
+	return store.Ref{
+		Key:         store.RunKey(o.run, string(job.OutputLog)),
+		Digest:      file.Digest(),
+		Size:        file.Size(),
+		Fingerprint: o.ledger.Fingerprint(file.Digest()),
+	}, ids, nil
 }

@@ -27,12 +27,14 @@ func (p *pass) zoneOfNamespace(ctx context.Context) (zone.Settings, error) {
 	seen := cmp.Or(p.object.Status.Ledger, &v1alpha1.LedgerStatus{})
 	settings, err := p.Zones.Select(ctx, p.namespace, seen.Zone)
 	if want := p.object.Spec.Zone; err == nil && want != "" && want != settings.Name {
-		return settings, problem.Stall(problem.ZoneConflict, "spec.zone expects the zone %s, but the namespace is in the zone %s. "+
-			"Create that TrustZone and label the namespace for it, or correct spec.zone.", want, settings.Name)
+		return settings, problem.Stall(problem.ZoneConflict,
+			"spec.zone expects the zone %s, but the namespace is in the zone %s. "+
+				"Create that TrustZone and label the namespace for it, or correct spec.zone.", want, settings.Name)
 	}
 	if err == nil && seen.Zone != "" && seen.Zone != settings.Name && p.hasState() {
-		return settings, problem.Stall(problem.ZoneChanged, "The object's state is in the zone %s, but its namespace is now in the zone %s. "+
-			"Undo that change; docs/zones.md says how to move state on purpose.", seen.Zone, settings.Name)
+		return settings, problem.Stall(problem.ZoneChanged,
+			"The object's state is in the zone %s, but its namespace is now in the zone %s. "+
+				"Undo that change; docs/zones.md says how to move state on purpose.", seen.Zone, settings.Name)
 	}
 	return settings, err
 }
@@ -55,9 +57,12 @@ func (p *pass) siteForNewRun(ctx context.Context) (*site.Site, error) {
 	case err != nil:
 		return nil, err
 	case where.Name != "" && where.Zone != p.zone.Name:
-		return nil, problem.Stall(problem.ZoneConflict, "RunnerCluster %s is in the zone %s, and this object in the zone %s. Use a cluster of its own zone.", where.Name, where.Zone, p.zone.Name)
+		return nil, problem.Stall(problem.ZoneConflict,
+			"RunnerCluster %s is in the zone %s, and this object in the zone %s. Use a cluster of its own zone.",
+			where.Name, where.Zone, p.zone.Name)
 	case where.Closing && !p.deleting() && p.current().LastRun == nil:
-		return nil, problem.Stall(problem.ClusterInvalid, "RunnerCluster %s is being deleted, and takes no new objects.", where.Name)
+		return nil, problem.Stall(problem.ClusterInvalid,
+			"RunnerCluster %s is being deleted, and takes no new objects.", where.Name)
 	}
 	return where, checkPolicy(&p.object.Spec, p.zone.Settings, where.Defaults)
 }
@@ -79,11 +84,15 @@ func (p *pass) placeRun(where *site.Site, deletion bool) (string, error) {
 	case !deletion:
 		return "", problem.Wait(problem.DeletionBlocked, "The namespace is being deleted, and accepts no Job.")
 	case p.zone.Teardown == "":
-		return "", problem.Stall(problem.DeletionBlocked, "The namespace is being deleted and accepts no Job, and no teardown namespace is set. "+
-			"An administrator can set the chart's teardownNamespace. %s", wayOut)
-	case spec.ServiceAccountName+spec.PlanServiceAccountName != "" || len(template.Volumes)+len(template.InitContainers)+len(template.ImagePullSecrets) > 0:
-		return "", problem.Stall(problem.DeletionBlocked, "The namespace is being deleted and accepts no Job. The destroy cannot run in the teardown "+
-			"namespace while the object names a service account, volumes, init containers or pull secrets. Remove those. %s", wayOut)
+		return "", problem.Stall(problem.DeletionBlocked,
+			"The namespace is being deleted and accepts no Job, and no teardown namespace is set. "+
+				"An administrator can set the chart's teardownNamespace. %s", wayOut)
+	case spec.ServiceAccountName+spec.PlanServiceAccountName != "" ||
+		len(template.Volumes)+len(template.InitContainers)+len(template.ImagePullSecrets) > 0:
+		return "", problem.Stall(problem.DeletionBlocked,
+			"The namespace is being deleted and accepts no Job. The destroy cannot run in the teardown "+
+				"namespace while the object names a service account, volumes, init containers or pull secrets. "+
+				"Remove those. %s", wayOut)
 	}
 	return p.zone.Teardown, nil
 }

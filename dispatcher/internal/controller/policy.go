@@ -16,12 +16,17 @@ func checkPolicy(spec *v1alpha1.TerraformSpec, settings zone.Settings, defaults 
 	policy, template := settings.Policy, spec.RunnerPodTemplate.Spec
 	switch {
 	case strings.Contains(inputs.Canonical(template), `"`+pod.OrderPrefix):
-		return problem.Stall(problem.AccessDenied, "spec.runnerPodTemplate names something that starts with %s, as only the orders of runs do.", pod.OrderPrefix)
+		return problem.Stall(problem.AccessDenied,
+			"spec.runnerPodTemplate names something that starts with %s, as only the orders of runs do.",
+			pod.OrderPrefix)
 	case pod.Image(spec, defaults) == "":
 		return problem.Stall(problem.PolicyViolation, "The installation has no image for the engine %s. "+
-			"Set spec.runnerPodTemplate.spec.image, or have an administrator set the chart's jobs.terraformImage.", spec.Engine)
+			"Set spec.runnerPodTemplate.spec.image, or have an administrator set the chart's jobs.terraformImage.",
+			spec.Engine)
 	case policy.ApprovalByRequestOnly && spec.ApprovePlan != "" && spec.ApprovePlan != v1alpha1.ApproveDisable:
-		return problem.Stall(problem.PolicyViolation, `The zone %s allows approval by request only. Remove spec.approvePlan, and use "terrajob approve".`, settings.Name)
+		return problem.Stall(problem.PolicyViolation,
+			`The zone %s allows approval by request only. Remove spec.approvePlan, and use "terrajob approve".`,
+			settings.Name)
 	}
 	images := []string{template.Image}
 	for _, container := range template.InitContainers {
@@ -34,7 +39,8 @@ func checkPolicy(spec *v1alpha1.TerraformSpec, settings zone.Settings, defaults 
 	}
 	for _, image := range images {
 		if image != defaults.Image && image != defaults.TerraformImage && !allowed(policy.AllowedImages, image) {
-			return problem.Stall(problem.PolicyViolation, "The zone %s does not allow the image %q. It allows %s.", settings.Name, image, strings.Join(policy.AllowedImages, ", "))
+			return problem.Stall(problem.PolicyViolation, "The zone %s does not allow the image %q. It allows %s.",
+				settings.Name, image, strings.Join(policy.AllowedImages, ", "))
 		}
 	}
 	return checkAccounts(spec, settings)
@@ -44,13 +50,16 @@ func checkAccounts(spec *v1alpha1.TerraformSpec, settings zone.Settings) error {
 	patterns := settings.Policy.AllowedServiceAccounts
 	for _, account := range []string{spec.ServiceAccountName, spec.PlanServiceAccountName} {
 		if !allowed(patterns, account) {
-			return problem.Stall(problem.PolicyViolation, "The zone %s does not allow the service account %q. It allows %s.", settings.Name, account, strings.Join(patterns, ", "))
+			return problem.Stall(problem.PolicyViolation,
+				"The zone %s does not allow the service account %q. It allows %s.",
+				settings.Name, account, strings.Join(patterns, ", "))
 		}
 	}
 	// Such a volume would hand the pod the token of the default account, which the list may not name.
 	volumes := inputs.Canonical(spec.RunnerPodTemplate.Spec.Volumes)
 	if len(patterns) > 0 && strings.Contains(volumes, `"serviceAccountToken"`) && spec.ServiceAccountName == "" {
-		return problem.Stall(problem.PolicyViolation, "The zone %s limits service accounts, so a token volume needs spec.serviceAccountName.", settings.Name)
+		return problem.Stall(problem.PolicyViolation,
+			"The zone %s limits service accounts, so a token volume needs spec.serviceAccountName.", settings.Name)
 	}
 	return nil
 }

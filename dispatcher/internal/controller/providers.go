@@ -30,7 +30,8 @@ func (p *pass) offerProviders(ctx context.Context, grace time.Duration) ([]job.C
 			return nil, err
 		}
 		offered = append(offered, job.CachedProvider{
-			Provider: job.Provider(entry.Provider), Input: job.Input{URL: url.Address, Digest: entry.Digest, Size: entry.Size, Key: entry.FileKey},
+			Provider: job.Provider(entry.Provider),
+			Input:    job.Input{URL: url.Address, Digest: entry.Digest, Size: entry.Size, Key: entry.FileKey},
 		})
 	}
 	return offered, nil
@@ -47,15 +48,19 @@ func (p *pass) cacheProviders(ctx context.Context, outputs runOutputs, result jo
 	}
 	for slot := range job.ProviderSlots {
 		name := job.ProviderOutput(slot)
-		if provider, used := result.Providers[name]; used && providerPath.MatchString(provider.Source+"/"+provider.Version+"/"+provider.Platform) {
-			errs = append(errs, p.cacheProvider(ctx, outputs, name, result.Outputs[name].Digest, store.ProviderID(provider)),
+		provider, used := result.Providers[name]
+		if used && providerPath.MatchString(provider.Source+"/"+provider.Version+"/"+provider.Platform) {
+			errs = append(errs, p.cacheProvider(ctx, outputs, name, result.Outputs[name].Digest,
+				store.ProviderID(provider)),
 				p.ledger.Discard(ctx, store.RunKey(outputs.run, string(name))))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (p *pass) cacheProvider(ctx context.Context, outputs runOutputs, name job.OutputName, digest string, id store.ProviderID) error {
+func (p *pass) cacheProvider(
+	ctx context.Context, outputs runOutputs, name job.OutputName, digest string, id store.ProviderID,
+) error {
 	defer p.zone.LockProviders(p.name.Namespace)() // Of Jobs that started cold together, only one's copy is moved.
 	cached, err := p.zone.Providers(ctx, p.name.Namespace)
 	if err != nil || slices.ContainsFunc(cached, func(c store.CachedProvider) bool { return c.Provider == id }) {

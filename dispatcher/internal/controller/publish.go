@@ -84,7 +84,8 @@ func inventoryOf(state *job.State, secrets []string) *v1alpha1.Inventory {
 // publishOutputs writes outputs only from state that is wholly applied, so that readers never see half a change.
 func (p *pass) publishOutputs(ctx context.Context) error {
 	want := cmp.Or(p.object.Spec.WriteOutputsToSecret, &v1alpha1.OutputsSecret{})
-	if err := p.removeOthers(ctx, "Secret", roleOutputs, want.Name); err != nil || want.Name == "" || p.current().Applied == nil {
+	err := p.removeOthers(ctx, "Secret", roleOutputs, want.Name)
+	if err != nil || want.Name == "" || p.current().Applied == nil {
 		return err
 	}
 	stored := &corev1.Secret{}
@@ -92,7 +93,8 @@ func (p *pass) publishOutputs(ctx context.Context) error {
 		return err
 	}
 	content := func(data map[string][]byte) string {
-		return p.ledger.Fingerprint(p.current().Fingerprint(), string(p.object.UID), inputs.Canonical(want), inputs.Canonical(data))
+		return p.ledger.Fingerprint(p.current().Fingerprint(), string(p.object.UID), inputs.Canonical(want),
+			inputs.Canonical(data))
 	}
 	if stored.Annotations[annotationContent] == content(stored.Data) {
 		return nil
@@ -123,10 +125,12 @@ func outputsData(outputs map[string]job.StateOutput, selected []string) (data ma
 		name, key, _ := strings.Cut(selection, ":")
 		output, exists := outputs[name]
 		if key = cmp.Or(key, name); !exists {
-			return nil, problem.Stall(problem.OutputsNotWritten, "The module has no output %q, or it is null. Correct spec.writeOutputsToSecret.outputs.", name)
+			return nil, problem.Stall(problem.OutputsNotWritten,
+				"The module has no output %q, or it is null. Correct spec.writeOutputsToSecret.outputs.", name)
 		}
 		if len(validation.IsConfigMapKey(key)) > 0 {
-			return nil, problem.Stall(problem.OutputsNotWritten, "%.253q cannot be a key of a Secret. Give the output another, as name:key in spec.writeOutputsToSecret.outputs.", key)
+			return nil, problem.Stall(problem.OutputsNotWritten, "%.253q cannot be a key of a Secret. "+
+				"Give the output another, as name:key in spec.writeOutputsToSecret.outputs.", key)
 		}
 		var text string
 		if json.Unmarshal(output.Value, &text) == nil {
@@ -158,7 +162,11 @@ func (p *pass) ownMeta(name, role string, labels, annotations map[string]string)
 		}
 	}
 	meta.OwnerReferences = []metav1.OwnerReference{{
-		APIVersion: v1alpha1.GroupVersion.String(), Kind: "Terraform", Name: p.name.Name, UID: p.object.UID, Controller: new(true),
+		APIVersion: v1alpha1.GroupVersion.String(),
+		Kind:       "Terraform",
+		Name:       p.name.Name,
+		UID:        p.object.UID,
+		Controller: new(true),
 	}}
 	return meta
 }
@@ -167,8 +175,10 @@ func (p *pass) ownMeta(name, role string, labels, annotations map[string]string)
 func (p *pass) getOwn(ctx context.Context, kind, name string, object client.Object) error {
 	err := p.Live.Get(ctx, client.ObjectKey{Namespace: p.name.Namespace, Name: name}, object)
 	owner, _ := pod.Owner(object)
-	if strings.HasPrefix(name, pod.OrderPrefix) || (err == nil && (owner != p.name || object.GetLabels()[labelRole] == "")) {
-		return problem.Stall(problem.OutputsNotWritten, "%s %s was not made by terrajob for this object, so it is not overwritten. Delete it, or choose another name.", kind, name)
+	if strings.HasPrefix(name, pod.OrderPrefix) ||
+		(err == nil && (owner != p.name || object.GetLabels()[labelRole] == "")) {
+		return problem.Stall(problem.OutputsNotWritten, "%s %s was not made by terrajob for this object, "+
+			"so it is not overwritten. Delete it, or choose another name.", kind, name)
 	}
 	return client.IgnoreNotFound(err)
 }
@@ -195,7 +205,8 @@ func (p *pass) removeOthers(ctx context.Context, kind, role, keep string) error 
 	selector := pod.Selector(p.name)
 	selector[labelRole] = role
 	list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind + "List"}}
-	if err := p.Cache.List(ctx, list, client.InNamespace(p.name.Namespace), client.MatchingLabels(selector)); err != nil {
+	err := p.Cache.List(ctx, list, client.InNamespace(p.name.Namespace), client.MatchingLabels(selector))
+	if err != nil {
 		return err
 	}
 	for _, item := range list.Items {

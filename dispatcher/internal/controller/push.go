@@ -39,7 +39,8 @@ func (p *pass) changeState(ctx context.Context) error {
 
 func (p *pass) checkManaged() error {
 	if backend := cmp.Or(p.current().Backend, job.ManagedBackend); backend != job.ManagedBackend {
-		return refusef(`The state is in the module's own %s backend, and terrajob holds only copies. Pull one, and push it there with the engine.`, backend)
+		return refusef(`The state is in the module's own %s backend, and terrajob holds only copies. `+
+			`Pull one, and push it there with the engine.`, backend)
 	}
 	return nil
 }
@@ -86,7 +87,8 @@ func (p *pass) awaitUpload(ctx context.Context, request *v1alpha1.TerraformReque
 	}
 	if status.Grant == nil {
 		status = v1alpha1.RequestStatus{Phase: v1alpha1.PhaseRunning, Message: "Waiting for the upload."}
-		if status.Grant, err = p.grant(ctx, key, store.WriteOnce, v1alpha1.Grant{}, request.Spec.Recipient); err != nil {
+		status.Grant, err = p.grant(ctx, key, store.WriteOnce, v1alpha1.Grant{}, request.Spec.Recipient)
+		if err != nil {
 			return err
 		}
 	}
@@ -99,9 +101,13 @@ func checkPush(stored *store.State, pushed *candidate) error {
 	switch {
 	case stored == nil || stored.Fingerprint == pushed.fingerprint:
 	case pushed.Lineage != stored.Lineage:
-		return refusef("The pushed state has the lineage %s, and the stored one %s. Use --force if it is meant to replace it.", pushed.Lineage, stored.Lineage)
+		return refusef(
+			"The pushed state has the lineage %s, and the stored one %s. Use --force if it is meant to replace it.",
+			pushed.Lineage, stored.Lineage)
 	case pushed.Serial <= stored.Serial:
-		return refusef("The pushed state has serial %d, which is not above the stored serial %d. Raise it, or use --force.", pushed.Serial, stored.Serial)
+		return refusef(
+			"The pushed state has serial %d, which is not above the stored serial %d. Raise it, or use --force.",
+			pushed.Serial, stored.Serial)
 	}
 	return nil
 }
@@ -116,9 +122,12 @@ func (p *pass) rollBack(ctx context.Context, request *v1alpha1.TerraformRequest)
 	case err != nil:
 		return err
 	case !spec.Force && version.State.Lineage != stored.Lineage:
-		return refusef("Version %s has the lineage %s, and the current state %s. Use --force if it is meant to replace it.", spec.Version, version.State.Lineage, stored.Lineage)
+		return refusef(
+			"Version %s has the lineage %s, and the current state %s. Use --force if it is meant to replace it.",
+			spec.Version, version.State.Lineage, stored.Lineage)
 	case !spec.Force && spec.Serial != nil && fmt.Sprint(*spec.Serial) != fmt.Sprint(stored.Serial):
-		return refusef("The state has moved on to serial %d since the request was made. Look again, or use --force.", stored.Serial)
+		return refusef("The state has moved on to serial %d since the request was made. Look again, or use --force.",
+			stored.Serial)
 	}
 	var restored *candidate
 	err = p.readZipped(ctx, version.State.Ref, func(content io.Reader) (err error) {
@@ -129,7 +138,8 @@ func (p *pass) rollBack(ctx context.Context, request *v1alpha1.TerraformRequest)
 		return err
 	}
 	defer restored.close()
-	return p.replaceState(ctx, store.EventRolledBack, request, restored, fmt.Sprintf("%s rolled the state back to version %s.", spec.User, spec.Version))
+	return p.replaceState(ctx, store.EventRolledBack, request, restored,
+		fmt.Sprintf("%s rolled the state back to version %s.", spec.User, spec.Version))
 }
 
 // leadingSerial matches the serial where engines write it, before any nested value.
@@ -139,10 +149,13 @@ var leadingSerial = regexp.MustCompile(`\A(\s*\{[^{\[]*"serial"\s*:\s*)\d+`)
 func withSerial(state io.Reader, serial uint64) io.Reader {
 	start := make([]byte, 4<<10)
 	n, _ := io.ReadFull(state, start) // A failure shows again when the rest is read.
-	return io.MultiReader(bytes.NewReader(leadingSerial.ReplaceAll(start[:n], fmt.Appendf(nil, "${1}%d", serial))), state)
+	return io.MultiReader(bytes.NewReader(leadingSerial.ReplaceAll(start[:n], fmt.Appendf(nil, "${1}%d", serial))),
+		state)
 }
 
-func (p *pass) replaceState(ctx context.Context, event store.Event, request *v1alpha1.TerraformRequest, c *candidate, why string) error {
+func (p *pass) replaceState(
+	ctx context.Context, event store.Event, request *v1alpha1.TerraformRequest, c *candidate, why string,
+) error {
 	if p.head == nil { // State that a crash left without a ledger would look like a ledger that was removed.
 		if err := p.append(ctx, p.draft(store.EventCreated)); err != nil {
 			return err
@@ -157,7 +170,9 @@ func (p *pass) replaceState(ctx context.Context, event store.Event, request *v1a
 	if err := p.append(ctx, next); err != nil {
 		return err
 	}
-	message := fmt.Sprintf("%s It is version %d, with serial %d and %d resources. Unless the next plan is empty, it needs approval.", why, next.Sequence, c.Serial, len(c.Instances))
+	message := fmt.Sprintf(
+		"%s It is version %d, with serial %d and %d resources. Unless the next plan is empty, it needs approval.",
+		why, next.Sequence, c.Serial, len(c.Instances))
 	if p.note("StateReplaced", "%s", message); request != nil {
 		p.answer(request, v1alpha1.RequestStatus{Phase: v1alpha1.PhaseSucceeded, Message: message})
 	}

@@ -39,7 +39,8 @@ func (p *pass) publishPlan(ctx context.Context) error {
 		return nil
 	}
 	cached := metadataOf(kind)
-	_ = p.Cache.Get(ctx, client.ObjectKey{Namespace: p.name.Namespace, Name: name}, cached) // Without it, it is written.
+	// Without it, it is written.
+	_ = p.Cache.Get(ctx, client.ObjectKey{Namespace: p.name.Namespace, Name: name}, cached)
 	content := p.ledger.Fingerprint(ref.Fingerprint, id, string(p.object.UID))
 	if cached.Annotations[annotationContent] == content {
 		return nil
@@ -71,7 +72,9 @@ func (p *pass) readablePlan() (kind, id string, ref store.Ref) {
 	return "", "", store.Ref{}
 }
 
-func (p *pass) planObject(ctx context.Context, kind string, meta metav1.ObjectMeta, ref store.Ref) (wanted, stored client.Object, err error) {
+func (p *pass) planObject(
+	ctx context.Context, kind string, meta metav1.ObjectMeta, ref store.Ref,
+) (wanted, stored client.Object, err error) {
 	var plan []byte
 	readStart := func(content io.Reader) (err error) {
 		plan, err = io.ReadAll(io.LimitReader(content, maxReadablePlan+1))
@@ -84,12 +87,15 @@ func (p *pass) planObject(ctx context.Context, kind string, meta metav1.ObjectMe
 		if len(plan) > maxReadablePlan {
 			plan = append(plan[:maxReadablePlan], "\n[Cut here. \"terrajob plan\" shows all of it.]\n"...)
 		}
-		return &corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{"tfplan": string(bytes.ToValidUTF8(plan, nil))}}, &corev1.ConfigMap{}, nil
+		return &corev1.ConfigMap{
+			ObjectMeta: meta, Data: map[string]string{"tfplan": string(bytes.ToValidUTF8(plan, nil))},
+		}, &corev1.ConfigMap{}, nil
 	}
 	if meta.Annotations["encoding"] = "identity"; len(plan) > maxReadablePlan {
 		meta.Annotations["encoding"] = "gzip"
 		if err = p.ledger.Read(ctx, ref, readStart); len(plan) > maxReadablePlan {
-			err = problem.Stall(problem.OutputsNotWritten, "Even gzipped, the plan's JSON is over the 1 MiB that a Secret holds. Set spec.storeReadablePlan to human or none.")
+			err = problem.Stall(problem.OutputsNotWritten, "Even gzipped, the plan's JSON is over the 1 MiB that a "+
+				"Secret holds. Set spec.storeReadablePlan to human or none.")
 		}
 	}
 	return &corev1.Secret{ObjectMeta: meta, Data: map[string][]byte{"tfplan": plan}}, &corev1.Secret{}, err

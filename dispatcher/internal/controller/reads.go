@@ -72,10 +72,13 @@ func (p *pass) grantRead(ctx context.Context, ref store.Ref, recipient string) (
 	if err := p.verify(ctx, ref); err != nil {
 		return nil, err
 	}
-	return p.grant(ctx, ref.Key, store.Read, v1alpha1.Grant{Digest: ref.Digest, Size: ref.Size, FileKey: p.fileKeys[ref.Key]}, recipient)
+	return p.grant(ctx, ref.Key, store.Read,
+		v1alpha1.Grant{Digest: ref.Digest, Size: ref.Size, FileKey: p.fileKeys[ref.Key]}, recipient)
 }
 
-func (p *pass) grant(ctx context.Context, key string, operation store.Operation, grant v1alpha1.Grant, recipient string) ([]byte, error) {
+func (p *pass) grant(
+	ctx context.Context, key string, operation store.Operation, grant v1alpha1.Grant, recipient string,
+) ([]byte, error) {
 	recipients, err := crypto.ParseRecipients(recipient)
 	if err != nil {
 		return nil, refusef("spec.recipient is not an age public key.")
@@ -89,11 +92,14 @@ func (p *pass) grant(ctx context.Context, key string, operation store.Operation,
 }
 
 func (p *pass) readPlan(ctx context.Context, request v1alpha1.RequestSpec) (reply, error) {
-	if plan := p.current().Waiting; plan != nil && request.Run == "" && (request.Plan == "" || request.Plan == plan.ID) {
+	plan := p.current().Waiting
+	if plan != nil && request.Run == "" && (request.Plan == "" || request.Plan == plan.ID) {
 		message := fmt.Sprintf("Plan %s, from run %s: %s.", plan.ID, plan.Run, v1alpha1.Counts(plan.Counts))
 		return reply{plan.Text, v1alpha1.RequestStatus{Plan: plan.ID, Run: plan.Run, Message: message}}, nil
 	}
-	if open := p.current().Run; open != nil && request.Run == "" && open.PlanText.Key != "" && (request.Plan == "" || request.Plan == open.Plan) {
+	open := p.current().Run
+	if open != nil && request.Run == "" && open.PlanText.Key != "" &&
+		(request.Plan == "" || request.Plan == open.Plan) {
 		return reply{open.PlanText, v1alpha1.RequestStatus{Run: open.ID, Message: describeRun(open)}}, nil
 	}
 	run, err := p.closedRun(ctx, request.Run)
@@ -101,7 +107,8 @@ func (p *pass) readPlan(ctx context.Context, request v1alpha1.RequestSpec) (repl
 	case err != nil:
 		return reply{}, err
 	case request.Plan != "" && request.Plan != run.Plan:
-		return reply{}, refusef(`Plan %s is not the newest plan. Find its run with "terrajob history %s".`, request.Plan, p.name.Name)
+		return reply{}, refusef(`Plan %s is not the newest plan. Find its run with "terrajob history %s".`,
+			request.Plan, p.name.Name)
 	case run.PlanText.Key == "" && run.Outcome != store.OutcomeNoChanges:
 		return reply{}, refusef("No plan is waiting, and run %s made none.", run.ID)
 	}
@@ -115,7 +122,8 @@ func (p *pass) closedRun(ctx context.Context, id string) (*store.Run, error) {
 		run, err = p.ledger.ClosedRun(ctx, p.head, id)
 	}
 	if run == nil && err == nil {
-		return nil, refusef(`The object has no finished run %s. "terrajob history %s" lists them.`, cmp.Or(id, "yet"), p.name.Name)
+		return nil, refusef(`The object has no finished run %s. "terrajob history %s" lists them.`,
+			cmp.Or(id, "yet"), p.name.Name)
 	}
 	return run, err
 }
@@ -168,13 +176,17 @@ func (p *pass) readVersion(ctx context.Context, request v1alpha1.RequestSpec) (r
 		return reply{}, refusef("Terraform %s has no state yet.", p.name)
 	}
 	p.note("StateRead", "%s read serial %d of the state.", request.User, state.Serial)
-	return reply{state.Ref, v1alpha1.RequestStatus{Message: fmt.Sprintf("Serial %d, with %d resources.", state.Serial, state.Resources)}}, nil
+	return reply{
+		state.Ref,
+		v1alpha1.RequestStatus{Message: fmt.Sprintf("Serial %d, with %d resources.", state.Serial, state.Resources)},
+	}, nil
 }
 
 func (p *pass) version(ctx context.Context, id string) (*store.Version, error) {
 	version, err := p.ledger.Version(ctx, p.head, id)
 	if version == nil && err == nil {
-		return nil, refusef(`There is no version %s of the state. "terrajob state list %s" lists them.`, id, p.name.Name)
+		return nil, refusef(`There is no version %s of the state. "terrajob state list %s" lists them.`,
+			id, p.name.Name)
 	}
 	return version, err
 }

@@ -202,7 +202,9 @@ func (p *pass) proceed(ctx context.Context) (verdict, error) {
 
 // maintain brings the ledger up to date with all that needs no run.
 func (p *pass) maintain(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{p.checkZone, p.own, p.settle, p.importLegacyState, p.changeState, p.rotate} {
+	for _, step := range []func(context.Context) error{
+		p.checkZone, p.own, p.settle, p.importLegacyState, p.changeState, p.rotate,
+	} {
 		if err := step(ctx); err != nil || p.gone {
 			return err
 		}

@@ -41,7 +41,8 @@ func whyNotApprove(id string, f facts) string {
 	case id == f.current.LastAppliedPlan:
 		return fmt.Sprintf("Plan %s was applied already.", id)
 	case plan != nil:
-		return fmt.Sprintf(`Plan %s is superseded, or was never made. %s is waiting: read it with "terrajob plan %s".`, id, plan.ID, f.name.Name)
+		return fmt.Sprintf(`Plan %s is superseded, or was never made. %s is waiting: read it with "terrajob plan %s".`,
+			id, plan.ID, f.name.Name)
 	}
 	return fmt.Sprintf("Plan %s is superseded or spent, and no other is waiting yet.", id)
 }
@@ -49,11 +50,14 @@ func whyNotApprove(id string, f facts) string {
 // whyNotExec refuses the commands whose purpose is to print secrets, since a run's output is a log.
 func whyNotExec(arguments []string) string {
 	prints := slices.Contains(arguments, "state") && slices.Contains(arguments, "pull")
-	words := slices.DeleteFunc(slices.Clone(arguments), func(argument string) bool { return strings.HasPrefix(argument, "-") })
+	words := slices.DeleteFunc(slices.Clone(arguments), func(argument string) bool {
+		return strings.HasPrefix(argument, "-")
+	})
 	prints = prints || (len(words) > 1 && words[0] == "output") // Asked for by name, a sensitive output is shown.
 	for _, argument := range arguments {
 		flag, _, _ := strings.Cut(strings.TrimLeft(argument, "-"), "=")
-		prints = prints || (strings.HasPrefix(argument, "-") && slices.Contains([]string{"json", "raw", "show-sensitive"}, flag))
+		prints = prints || (strings.HasPrefix(argument, "-") &&
+			slices.Contains([]string{"json", "raw", "show-sensitive"}, flag))
 	}
 	if prints {
 		return `That command would print secrets into the run's log. Use "terrajob state pull", or a shell.`

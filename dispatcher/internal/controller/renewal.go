@@ -52,7 +52,8 @@ func (p *pass) keepOrderCurrent(ctx context.Context, o openRun, pods []corev1.Po
 
 func (p *pass) orderIsCurrent(o openRun, secret metav1.Object) bool {
 	renewAt, _ := time.Parse(time.RFC3339Nano, secret.GetAnnotations()[pod.AnnotationRenew])
-	if !p.Now().Before(renewAt) || secret.GetAnnotations()[pod.AnnotationCancel] != strconv.FormatBool(o.CancelledBy != "") {
+	if !p.Now().Before(renewAt) ||
+		secret.GetAnnotations()[pod.AnnotationCancel] != strconv.FormatBool(o.CancelledBy != "") {
 		return false
 	}
 	p.lookAgainIn(renewAt.Sub(p.Now()))
@@ -72,7 +73,8 @@ func (p *pass) nudge(ctx context.Context, o openRun, pods []corev1.Pod, secret m
 	} else {
 		stamp += " again"
 	}
-	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, pod.AnnotationChanged, stamp))
+	patch := client.RawPatch(types.MergePatchType,
+		fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, pod.AnnotationChanged, stamp))
 	for i := range pods {
 		if pods[i].Annotations[pod.AnnotationChanged] == stamp {
 			continue

@@ -30,7 +30,9 @@ type answer struct {
 // collectRequests finds the object's unfinished requests whose users can be believed, oldest first.
 func (p *pass) collectRequests(ctx context.Context) error {
 	var list v1alpha1.TerraformRequestList
-	if err := p.Cache.List(ctx, &list, client.InNamespace(p.name.Namespace), client.MatchingFields{indexTarget: p.name.Name}); err != nil {
+	err := p.Cache.List(ctx, &list, client.InNamespace(p.name.Namespace),
+		client.MatchingFields{indexTarget: p.name.Name})
+	if err != nil {
 		return err
 	}
 	slices.SortFunc(list.Items, func(a, b v1alpha1.TerraformRequest) int {
@@ -53,7 +55,8 @@ func (p *pass) collectRequest(ctx context.Context, request *v1alpha1.TerraformRe
 		}
 	}
 	if request.Status.Phase.IsFinal() {
-		if left := cmp.Or(request.Status.FinishedAt, &request.CreationTimestamp).Add(requestLife).Sub(p.Now()); left > 0 {
+		left := cmp.Or(request.Status.FinishedAt, &request.CreationTimestamp).Add(requestLife).Sub(p.Now())
+		if left > 0 {
 			p.lookAgainIn(left)
 			return nil
 		}
@@ -118,7 +121,8 @@ func (p *pass) refuseRequests(cause *problem.Problem) {
 
 // nextRunRequest returns the oldest request for a run that can be granted, and refuses those before it.
 func (p *pass) nextRunRequest(f facts) *v1alpha1.TerraformRequest {
-	for _, request := range p.pending(v1alpha1.ActionApprove, v1alpha1.ActionSync, v1alpha1.ActionAdopt, v1alpha1.ActionUnlock, v1alpha1.ActionExec, v1alpha1.ActionShell) {
+	for _, request := range p.pending(v1alpha1.ActionApprove, v1alpha1.ActionSync, v1alpha1.ActionAdopt,
+		v1alpha1.ActionUnlock, v1alpha1.ActionExec, v1alpha1.ActionShell) {
 		refusal := whyNot(request.Spec, f, p.AllowShell)
 		if refusal == "" {
 			return request
@@ -147,7 +151,8 @@ func (p *pass) trackRequests(ctx context.Context) error {
 		case open == nil || open.ID != request.Spec.Run:
 			p.refuse(request, "Run %s is not open.", request.Spec.Run)
 		case request.Spec.Action == v1alpha1.ActionRelease && p.supervised:
-			p.refuse(request, `Run %s can be seen, so it needs no release. Stop it with "terrajob cancel %s".`, open.ID, p.name.Name)
+			p.refuse(request, `Run %s can be seen, so it needs no release. Stop it with "terrajob cancel %s".`,
+				open.ID, p.name.Name)
 		}
 	}
 	return nil
@@ -173,7 +178,9 @@ func (p *pass) track(ctx context.Context, request *v1alpha1.TerraformRequest, id
 }
 
 func outcomeFor(action v1alpha1.Action, run *store.Run, head *store.Record) v1alpha1.RequestStatus {
-	status := v1alpha1.RequestStatus{Phase: v1alpha1.PhaseSucceeded, Run: run.ID, Message: describeEnd(run, ""), ExitCode: run.ExitCode}
+	status := v1alpha1.RequestStatus{
+		Phase: v1alpha1.PhaseSucceeded, Run: run.ID, Message: describeEnd(run, ""), ExitCode: run.ExitCode,
+	}
 	if run == head.Current.LastRun {
 		status.Message = describeEnd(run, head.Notes.Failure)
 	}

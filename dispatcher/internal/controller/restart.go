@@ -34,7 +34,9 @@ func (r *Reconciler) afterCounting() reconcile.Func {
 func (r *Reconciler) countOpenRuns(ctx context.Context) error {
 	var objects v1alpha1.TerraformList
 	var jobs batchv1.JobList
-	if err := errors.Join(r.Cache.List(ctx, &objects, client.UnsafeDisableDeepCopy), r.Cache.List(ctx, &jobs, client.UnsafeDisableDeepCopy)); err != nil {
+	err := errors.Join(r.Cache.List(ctx, &objects, client.UnsafeDisableDeepCopy),
+		r.Cache.List(ctx, &jobs, client.UnsafeDisableDeepCopy))
+	if err != nil {
 		return err
 	}
 	for i := range objects.Items {

@@ -43,7 +43,9 @@ func (w *ResultWatcher) watch(name store.Name, ledger *store.Ledger, run *store.
 	go w.poll(ctx, name, ledger, store.RunKey(run.ID, string(job.OutputResult)), run.Started)
 }
 
-func (w *ResultWatcher) poll(ctx context.Context, name store.Name, ledger *store.Ledger, key string, started time.Time) {
+func (w *ResultWatcher) poll(
+	ctx context.Context, name store.Name, ledger *store.Ledger, key string, started time.Time,
+) {
 	const earliest, shortest, longest = 500 * time.Millisecond, 25 * time.Millisecond, 5 * time.Second
 	for {
 		age := time.Since(started)

@@ -77,7 +77,8 @@ func (c *simCluster) List(_ context.Context, list client.ObjectList, given ...cl
 	options, items := (&client.ListOptions{}).ApplyOptions(given), reflect.ValueOf(list).Elem().FieldByName("Items")
 	for _, stored := range c.all(kindOf(list)) {
 		if (options.LabelSelector == nil || options.LabelSelector.Matches(labels.Set(stored.GetLabels()))) &&
-			(options.Namespace == "" || options.Namespace == stored.GetNamespace()) && kindOf(list) != "Terraform" { // It has no dependants.
+			// It has no dependants.
+			(options.Namespace == "" || options.Namespace == stored.GetNamespace()) && kindOf(list) != "Terraform" {
 			item := reflect.New(items.Type().Elem())
 			object, _ := item.Interface().(runtime.Object)
 			copyInto(object, stored)
@@ -153,7 +154,9 @@ func (s simStatus) Update(ctx context.Context, object client.Object, _ ...client
 	return s.cluster.Update(ctx, object)
 }
 
-func (s simStatus) Patch(_ context.Context, object client.Object, _ client.Patch, _ ...client.SubResourcePatchOption) error {
+func (s simStatus) Patch(
+	_ context.Context, object client.Object, _ client.Patch, _ ...client.SubResourcePatchOption,
+) error {
 	return s.cluster.change("status", object, false, func(stored client.Object) {
 		from, _ := object.(*v1alpha1.Terraform)
 		to, _ := stored.(*v1alpha1.Terraform)

@@ -49,7 +49,9 @@ func (p *simPod) step() {
 }
 
 func (p *simPod) setState(state corev1.ContainerState, phase corev1.PodPhase) {
-	p.pod.Status = corev1.PodStatus{Phase: phase, ContainerStatuses: []corev1.ContainerStatus{{Name: job.Container, State: state}}}
+	p.pod.Status = corev1.PodStatus{
+		Phase: phase, ContainerStatuses: []corev1.ContainerStatus{{Name: job.Container, State: state}},
+	}
 	p.cluster.put(p.pod)
 }
 
@@ -59,7 +61,8 @@ func (p *simPod) end(trace bool) {
 	if p.result.Began {
 		told.Stage = job.StageApplying
 	}
-	p.setState(corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Message: inputs.Canonical(told)}}, corev1.PodFailed)
+	p.setState(corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Message: inputs.Canonical(told)}},
+		corev1.PodFailed)
 	if p.steps, p.applying = nil, false; !trace {
 		delete(p.cluster.objects, keyOf(p.pod))
 	}
@@ -78,12 +81,13 @@ func (p *simPod) write(name job.OutputName, content string) bool {
 	if output.ReadURL != "" && p.bucket.Bytes(output.URL) != nil && !p.careless {
 		return false
 	}
-	file := must(crypto.Seal(must(crypto.ParseRecipients(p.order.Recipients[0], p.order.Recipients[1])), func(w io.Writer) error {
-		if strings.HasSuffix(string(name), ".json") {
-			return second(io.WriteString(w, content))
-		}
-		return job.Compress(w, func(zipped io.Writer) error { return second(io.WriteString(zipped, content)) })
-	}))
+	file := must(crypto.Seal(must(crypto.ParseRecipients(p.order.Recipients[0], p.order.Recipients[1])),
+		func(w io.Writer) error {
+			if strings.HasSuffix(string(name), ".json") {
+				return second(io.WriteString(w, content))
+			}
+			return job.Compress(w, func(zipped io.Writer) error { return second(io.WriteString(zipped, content)) })
+		}))
 	p.bucket.Set(output.URL, must(io.ReadAll(file.Ciphertext())))
 	p.result.Outputs[name] = job.Stored{Digest: file.Digest(), Size: file.Size(), Content: file.ContentDigest()}
 	return true
@@ -102,9 +106,14 @@ func (p *simPod) claim(name string) {
 		return
 	}
 	p.order = must(job.ParseOrder(secret.Data[job.OrderFile]))
-	p.result = job.Result{Header: job.NewHeader(p.order.Run, job.OutputResult), Backend: job.ManagedBackend, Outputs: map[job.OutputName]job.Stored{}}
+	p.result = job.Result{
+		Header:  job.NewHeader(p.order.Run, job.OutputResult),
+		Backend: job.ManagedBackend,
+		Outputs: map[job.OutputName]job.Stored{},
+	}
 	p.setState(corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}, corev1.PodRunning)
-	if p.write(job.OutputClaim, inputs.Canonical(job.Claim{Header: job.NewHeader(p.order.Run, job.OutputClaim), Pod: string(p.pod.UID)})) {
+	if p.write(job.OutputClaim,
+		inputs.Canonical(job.Claim{Header: job.NewHeader(p.order.Run, job.OutputClaim), Pod: string(p.pod.UID)})) {
 		p.steps = append(p.steps, p.plan)
 	}
 }
@@ -118,7 +127,10 @@ func (p *simPod) plan() {
 	plan, wanted := &job.Plan{}, p.wanted()
 	var changes []func()
 	for i := range maxResources {
-		if change := (job.Change{Address: fmt.Sprint("r", i), Action: job.Create, Instance: job.InstanceKey("", "t", fmt.Sprint(i), nil)}); p.exists[i] != (i < wanted) {
+		change := (job.Change{
+			Address: fmt.Sprint("r", i), Action: job.Create, Instance: job.InstanceKey("", "t", fmt.Sprint(i), nil),
+		})
+		if p.exists[i] != (i < wanted) {
 			if p.exists[i] {
 				change.Action = job.Delete
 			}
@@ -139,17 +151,19 @@ func (p *simPod) plan() {
 	default:
 		p.steps = slices.Concat([]func(){p.mark}, changes, []func(){func() { p.write(job.OutputState, p.state()) }})
 	}
-	p.steps = append(p.steps, func() { p.applying = false; p.write(job.OutputResult, inputs.Canonical(p.result)) }, func() { p.end(true) })
+	p.steps = append(p.steps, func() { p.applying = false; p.write(job.OutputResult, inputs.Canonical(p.result)) },
+		func() { p.end(true) })
 }
 
 func (p *simPod) wanted() int {
 	var settings job.Settings
-	must(0, job.WalkArchive(p.input(job.InputWorkspace), job.SourceBounds(), func(entry job.Entry, content io.Reader) error {
-		if entry.Path != job.SettingsFile {
-			return nil
-		}
-		return json.NewDecoder(content).Decode(&settings)
-	}))
+	must(0, job.WalkArchive(p.input(job.InputWorkspace), job.SourceBounds(),
+		func(entry job.Entry, content io.Reader) error {
+			if entry.Path != job.SettingsFile {
+				return nil
+			}
+			return json.NewDecoder(content).Decode(&settings)
+		}))
 	if p.order.Destroy {
 		return 0
 	}
@@ -158,7 +172,12 @@ func (p *simPod) wanted() int {
 
 func (p *simPod) mark() {
 	p.result.Began = true
-	marker := job.Marker{Header: job.NewHeader(p.order.Run, job.OutputMarker), Plan: p.result.Plan, Backend: job.ManagedBackend, Outputs: p.result.Outputs}
+	marker := job.Marker{
+		Header:  job.NewHeader(p.order.Run, job.OutputMarker),
+		Plan:    p.result.Plan,
+		Backend: job.ManagedBackend,
+		Outputs: p.result.Outputs,
+	}
 	if !p.write(job.OutputMarker, inputs.Canonical(marker)) {
 		p.result.Began = false
 		p.end(true)
@@ -185,7 +204,8 @@ func (p *simPod) state() string {
 	for _, i := range slices.Sorted(maps.Keys(p.exists)) {
 		resources = append(resources, fmt.Sprintf(`{"mode":"managed","type":"t","name":"%d","instances":[{}]}`, i))
 	}
-	return fmt.Sprintf(`{"version":4,"serial":%d,"lineage":%q,"resources":[%s]}`, p.serial, p.order.State.Lineage, strings.Join(resources, ","))
+	return fmt.Sprintf(`{"version":4,"serial":%d,"lineage":%q,"resources":[%s]}`,
+		p.serial, p.order.State.Lineage, strings.Join(resources, ","))
 }
 
 func resourcesIn(zipped io.Reader) (exists map[int]bool, serial uint64) {

@@ -37,7 +37,10 @@ func (s *simulation) checkAccounted(ledger *store.Ledger, head *store.Record) {
 	}
 	var exists map[int]bool
 	if state := head.Current.State; state != nil {
-		must(0, ledger.Read(context.Background(), state.Ref, func(zipped io.Reader) error { exists, _ = resourcesIn(zipped); return nil }))
+		must(0, ledger.Read(context.Background(), state.Ref, func(zipped io.Reader) error {
+			exists, _ = resourcesIn(zipped)
+			return nil
+		}))
 	}
 	for i := range s.cloud {
 		if !exists[i] && (head.Current.Hold == nil || !slices.Contains(head.Notes.Untracked, fmt.Sprint("r", i))) {
@@ -46,7 +49,8 @@ func (s *simulation) checkAccounted(ledger *store.Ledger, head *store.Record) {
 	}
 }
 
-// beganToApply is promises 2 and 4: the run is the open one, has the newest state, and has spent an approval if it needs one.
+// beganToApply is promises 2 and 4: the run is the open one, has the newest state, and has spent an approval if it
+// needs one.
 func (s *simulation) beganToApply(p *simPod) {
 	current := s.head().Current
 	switch run := current.Run; {
@@ -66,7 +70,8 @@ func (s *simulation) beganToApply(p *simPod) {
 // check is promise 3.
 func (s *simulation) check() {
 	s.head()
-	if applying := slices.DeleteFunc(slices.Clone(s.pods), func(p *simPod) bool { return !p.applying }); len(applying) > 1 {
+	applying := slices.DeleteFunc(slices.Clone(s.pods), func(p *simPod) bool { return !p.applying })
+	if len(applying) > 1 {
 		s.violate("%s and %s apply at once", applying[0].pod.Name, applying[1].pod.Name)
 	}
 }

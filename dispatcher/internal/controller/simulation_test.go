@@ -98,7 +98,9 @@ func newSimulation(seed uint64, fetcher *source.Fetcher) *simulation {
 	s.cluster = &simCluster{objects: map[string]client.Object{}, intercept: s.strike}
 	s.bucket.Now, s.bucket.Intercept = func() time.Time { return s.now }, s.strikeBucket
 	object := &v1alpha1.Terraform{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "app"}}
-	object.Spec.SourceRef.Kind, object.Spec.SourceRef.Name, object.Spec.DestroyResourcesOnDeletion = "ConfigMap", "app", true
+	object.Spec.SourceRef.Kind = "ConfigMap"
+	object.Spec.SourceRef.Name = "app"
+	object.Spec.DestroyResourcesOnDeletion = true
 	s.cluster.put(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "team"}})
 	s.cluster.put(&corev1.ConfigMap{ObjectMeta: object.ObjectMeta, Data: map[string]string{"main.tf": ""}})
 	s.cluster.put(object)
@@ -155,14 +157,19 @@ func (s *simulation) strike(what string, write func() error) error {
 func (s *simulation) newDispatcher() *Reconciler {
 	c := s.cluster
 	return NewReconciler(&Reconciler{
-		Config: Config{Cluster: "here", URLLifetime: time.Hour, StartTimeout: time.Minute}, Live: c, Cache: c, Metrics: simMetrics,
-		Now: func() time.Time { return s.now }, Vet: func(context.Context, *v1alpha1.TerraformRequest) (string, error) { return "", nil },
+		Config:  Config{Cluster: "here", URLLifetime: time.Hour, StartTimeout: time.Minute},
+		Live:    c,
+		Cache:   c,
+		Metrics: simMetrics,
+		Now:     func() time.Time { return s.now },
+		Vet:     func(context.Context, *v1alpha1.TerraformRequest) (string, error) { return "", nil },
 		Zones: &zone.Registry{
 			Namespace: "system", Default: zone.Settings{Name: v1alpha1.DefaultZone}, Live: c, Cache: c,
 			Connect: func(string, store.Config) (store.Bucket, error) { return s.bucket, nil },
 		},
 		Sites:  &site.Registry{Local: &site.Site{Live: c, Cache: c, Defaults: v1alpha1.PodDefaults{Image: "image"}}},
-		Inputs: &inputs.Resolver{Live: c, Cache: c, Fetcher: s.fetcher}, Queue: queue.New(0, 0, func(store.Name) {}),
+		Inputs: &inputs.Resolver{Live: c, Cache: c, Fetcher: s.fetcher},
+		Queue:  queue.New(0, 0, func(store.Name) {}),
 	})
 }
 
@@ -175,7 +182,8 @@ func (s *simulation) reconcile(i int) {
 	if s.busy[i] {
 		return
 	}
-	if s.dispatchers[i] == nil || len(s.dispatchers[i].Zones.Opened()) == 0 { // A failure to open is remembered in real time.
+	// A failure to open is remembered in real time.
+	if s.dispatchers[i] == nil || len(s.dispatchers[i].Zones.Opened()) == 0 {
 		s.dispatchers[i] = s.newDispatcher()
 	}
 	s.busy[i] = true
@@ -187,7 +195,9 @@ func (s *simulation) reconcile(i int) {
 			panic(failure)
 		}
 	}()
-	_, _ = s.dispatchers[i].Reconcile(log.IntoContext(context.Background(), logr.Discard()), reconcile.Request{NamespacedName: client.ObjectKey(simName)})
+	_, _ = s.dispatchers[i].Reconcile(log.IntoContext(context.Background(), logr.Discard()), reconcile.Request{
+		NamespacedName: client.ObjectKey(simName),
+	})
 }
 
 // step lets one party do one thing, and then checks the promises.
@@ -246,7 +256,9 @@ func (s *simulation) harm() {
 func (s *simulation) edit() {
 	if object := s.object(); object != nil && object.DeletionTimestamp == nil {
 		object.Generation++
-		object.Spec.Vars = []v1alpha1.Variable{{Name: "n", Value: &v1alpha1.JSON{Raw: fmt.Append(nil, 1+s.random.IntN(maxResources))}}}
+		object.Spec.Vars = []v1alpha1.Variable{{
+			Name: "n", Value: &v1alpha1.JSON{Raw: fmt.Append(nil, 1+s.random.IntN(maxResources))},
+		}}
 		object.Spec.ApprovePlan = []string{"auto", "auto", ""}[s.random.IntN(3)]
 		s.cluster.put(object)
 	}
@@ -256,7 +268,8 @@ func (s *simulation) edit() {
 // person asks twice.
 func (s *simulation) review() {
 	object := s.object()
-	if object == nil || object.Status.Plan.Pending == "" || s.head().Current.Run != nil || cmp.Or(s.head().Current.Waiting, &store.Plan{}).ID != object.Status.Plan.Pending {
+	if object == nil || object.Status.Plan.Pending == "" || s.head().Current.Run != nil ||
+		cmp.Or(s.head().Current.Waiting, &store.Plan{}).ID != object.Status.Plan.Pending {
 		return
 	}
 	for _, address := range cmp.Or(object.Status.Hold, &v1alpha1.HoldStatus{}).Untracked {
@@ -265,7 +278,9 @@ func (s *simulation) review() {
 	s.approved[object.Status.Plan.Pending] = true
 	s.cluster.put(&v1alpha1.TerraformRequest{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: fmt.Sprint("approve-", s.cluster.versions)},
-		Spec:       v1alpha1.RequestSpec{Terraform: "app", Action: v1alpha1.ActionApprove, User: "pat", Plan: object.Status.Plan.Pending},
+		Spec: v1alpha1.RequestSpec{
+			Terraform: "app", Action: v1alpha1.ActionApprove, User: "pat", Plan: object.Status.Plan.Pending,
+		},
 	})
 }
 
@@ -299,7 +314,8 @@ func (s *simulation) play() (failure violation) {
 			s.violate("it never came to rest: %v", cmp.Or(s.object(), &v1alpha1.Terraform{}).Status.Conditions)
 		}
 	}
-	if findings := must(store.Audit{Bucket: s.bucket, Keys: s.store().Keyring().PublicKeys()}.Verify(context.Background())); len(findings) > 0 && findings[0].Problem != "" {
+	findings := must(store.Audit{Bucket: s.bucket, Keys: s.store().Keyring().PublicKeys()}.Verify(context.Background()))
+	if len(findings) > 0 && findings[0].Problem != "" {
 		s.violate("the audit found that %s", findings[0].Problem)
 	}
 	return ""
@@ -308,15 +324,18 @@ func (s *simulation) play() (failure violation) {
 // atRest is true when the cloud is as wanted, and no order or unfinished Job is left.
 func (s *simulation) atRest() bool {
 	unfinished := func(object client.Object) bool { kubeJob, _ := object.(*batchv1.Job); return isUnfinished(*kubeJob) }
-	if len(s.cluster.all("Secret")) > 1 || slices.ContainsFunc(s.cluster.all("Job"), unfinished) || s.head().Current.Run != nil {
+	if len(s.cluster.all("Secret")) > 1 || slices.ContainsFunc(s.cluster.all("Job"), unfinished) ||
+		s.head().Current.Run != nil {
 		return false
 	}
 	object := s.object()
 	if object == nil {
 		return len(s.cloud) == 0
 	}
-	return object.DeletionTimestamp == nil && meta.IsStatusConditionTrue(object.Status.Conditions, v1alpha1.ConditionReady) &&
-		object.Status.ObservedGeneration == object.Generation && strconv.Itoa(len(s.cloud)) == string(object.Spec.Vars[0].Value.Raw)
+	return object.DeletionTimestamp == nil &&
+		meta.IsStatusConditionTrue(object.Status.Conditions, v1alpha1.ConditionReady) &&
+		object.Status.ObservedGeneration == object.Generation &&
+		strconv.Itoa(len(s.cloud)) == string(object.Spec.Vars[0].Value.Raw)
 }
 
 func TestSimulation(t *testing.T) {
@@ -346,7 +365,8 @@ func TestSimulation(t *testing.T) {
 	if _ = group.Wait(); testing.Short() || t.Failed() {
 		return
 	}
-	for write := range strings.SplitSeq("bucket _zone,bucket ledger,bucket state,bucket workspaces,bucket runs,create Secret,update Secret,delete Secret,"+
+	for write := range strings.SplitSeq("bucket _zone,bucket ledger,bucket state,bucket workspaces,bucket "+
+		"runs,create Secret,update Secret,delete Secret,"+
 		"create Job,delete Job,create Event,patch Terraform,status Terraform,update TerraformRequest", ",") {
 		for _, fault := range faults {
 			if !struck[write+": "+fault] {

@@ -64,14 +64,16 @@ func (p *pass) verifyState(ctx context.Context) error {
 
 // recheckState keeps an object stalled on damaged state even when it no longer needs a run.
 func (p *pass) recheckState(ctx context.Context) error {
-	if ready := meta.FindStatusCondition(p.before.Status.Conditions, v1alpha1.ConditionReady); ready != nil && ready.Reason == string(problem.StateDamaged) {
+	ready := meta.FindStatusCondition(p.before.Status.Conditions, v1alpha1.ConditionReady)
+	if ready != nil && ready.Reason == string(problem.StateDamaged) {
 		return p.verifyState(ctx)
 	}
 	return nil
 }
 
 func (p *pass) stateDamaged(err error) error {
-	return p.damaged(problem.StateDamaged, `The stored state cannot be used: %v. No run starts. Restore that object, or choose a version with "terrajob state list %s" and "terrajob state rollback".`,
+	return p.damaged(problem.StateDamaged, `The stored state cannot be used: %v. No run starts. `+
+		`Restore that object, or choose a version with "terrajob state list %s" and "terrajob state rollback".`,
 		err, p.name.Name)
 }
 
@@ -107,10 +109,22 @@ func (p *pass) draftStart(i intent, f facts, runner, namespace string) (*store.R
 	id := pod.RunID(p.name.Name, p.head.Mark().Sequence+1)
 	next := p.draftFor(store.EventStarted, i.request, id)
 	run := &store.Run{
-		ID: id, Kind: i.kind, Destroy: i.deletion || f.spec.Destroy, Deletion: i.deletion, Drift: f.converged() && !i.deletion, Routine: i.routine,
-		Cluster: p.Cluster, Runner: runner, Namespace: namespace, Job: pod.JobName(p.name, id, runner != "" || namespace != p.name.Namespace),
-		Generation: p.object.Generation, Started: next.Time, Attempt: f.attempt, State: f.current.Fingerprint(),
-		Approval: i.approval, Author: next.Author,
+		ID:         id,
+		Kind:       i.kind,
+		Destroy:    i.deletion || f.spec.Destroy,
+		Deletion:   i.deletion,
+		Drift:      f.converged() && !i.deletion,
+		Routine:    i.routine,
+		Cluster:    p.Cluster,
+		Runner:     runner,
+		Namespace:  namespace,
+		Job:        pod.JobName(p.name, id, runner != "" || namespace != p.name.Namespace),
+		Generation: p.object.Generation,
+		Started:    next.Time,
+		Attempt:    f.attempt,
+		State:      f.current.Fingerprint(),
+		Approval:   i.approval,
+		Author:     next.Author,
 	}
 	if i.kind == store.RunAuto && !i.deletion {
 		for _, gate := range f.spec.RequireApprovalFor {
@@ -118,7 +132,9 @@ func (p *pass) draftStart(i intent, f facts, runner, namespace string) (*store.R
 		}
 	}
 	if next.Notes.Arguments = nil; i.request != nil {
-		run.Adopt, run.Unlock, next.Notes.Arguments = i.request.Spec.Adopt, i.request.Spec.Lock, i.request.Spec.Arguments
+		run.Adopt = i.request.Spec.Adopt
+		run.Unlock = i.request.Spec.Lock
+		next.Notes.Arguments = i.request.Spec.Arguments
 	}
 	run.Command = subcommand.FindString(strings.Join(next.Notes.Arguments, " "))
 	if run.Adopt == string(job.AdoptAccept) {

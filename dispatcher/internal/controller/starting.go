@@ -24,7 +24,8 @@ func (p *pass) awaitStart(ctx context.Context, o openRun, seen sighting, a pod.A
 	}
 	changed := o.Generation != p.object.Generation
 	if o.CancelledBy != "" || (a.Cause != "" && (changed || age > p.StartTimeout)) || age > slowStart*p.StartTimeout {
-		return p.abandon(ctx, o, notStarted(cmp.Or(a.Cause, fmt.Sprintf("its pod was still not running after %s", age.Round(time.Second)))))
+		return p.abandon(ctx, o,
+			notStarted(cmp.Or(a.Cause, fmt.Sprintf("its pod was still not running after %s", age.Round(time.Second)))))
 	}
 	v := p.running(o, startPoll)
 	if a.Cause != "" {
@@ -41,7 +42,10 @@ func (p *pass) warningAbout(ctx context.Context, o openRun, seen sighting) (caus
 		about = &seen.pods[0]
 	}
 	var events corev1.EventList
-	if err := o.site.Live.List(ctx, &events, client.InNamespace(o.Namespace), client.MatchingFields{"involvedObject.uid": string(about.GetUID())}); err != nil {
+	err := o.site.Live.List(ctx, &events, client.InNamespace(o.Namespace), client.MatchingFields{
+		"involvedObject.uid": string(about.GetUID()),
+	})
+	if err != nil {
 		p.logRun(ctx).Error(err, "Cannot read events")
 	}
 	for _, event := range events.Items {

@@ -75,7 +75,9 @@ func (p *pass) candidateFromJSON(content io.Reader) (*candidate, error) {
 }
 
 // runState returns state that a run wrote, or nil when that is missing or forged.
-func (p *pass) runState(ctx context.Context, outputs runOutputs, name job.OutputName, digest string) (c *candidate, err error) {
+func (p *pass) runState(
+	ctx context.Context, outputs runOutputs, name job.OutputName, digest string,
+) (c *candidate, err error) {
 	err = outputs.read(ctx, name, digest, maxOutput, func(zipped io.Reader) (err error) {
 		c, err = p.newCandidate(zipped)
 		return err
@@ -113,7 +115,11 @@ func (c *candidate) follows(current *store.Current) bool {
 func (p *pass) storeState(ctx context.Context, next *store.Record, c *candidate) (store.State, error) {
 	ref, err := p.ledger.PutSealed(ctx, store.ClassState, next.Sequence, c.file)
 	return store.State{
-		Ref: ref, Lineage: c.Lineage, Serial: c.Serial, Resources: len(c.Instances), Outputs: p.ledger.Fingerprint(inputs.Canonical(c.Outputs)),
+		Ref:       ref,
+		Lineage:   c.Lineage,
+		Serial:    c.Serial,
+		Resources: len(c.Instances),
+		Outputs:   p.ledger.Fingerprint(inputs.Canonical(c.Outputs)),
 	}, err
 }
 

@@ -28,7 +28,8 @@ func (p *pass) report(ctx context.Context, v verdict) error {
 		}
 		p.setConditions(v)
 		if !equality.Semantic.DeepEqual(p.before.Status, p.object.Status) {
-			if err := p.Live.Status().Patch(ctx, p.object.DeepCopy(), client.MergeFrom(p.before)); client.IgnoreNotFound(err) != nil {
+			err := p.Live.Status().Patch(ctx, p.object.DeepCopy(), client.MergeFrom(p.before))
+			if client.IgnoreNotFound(err) != nil {
 				return err
 			}
 		}
@@ -42,14 +43,26 @@ func (p *pass) report(ctx context.Context, v verdict) error {
 func (p *pass) mirrorLedger(v verdict) {
 	status, current, keyring := &p.object.Status, p.current(), p.zone.Store.Keyring()
 	status.Ledger = &v1alpha1.LedgerStatus{
-		Zone: p.zone.Name, Store: keyring.StoreID(), Recipient: keyring.Recipient(), Sequence: clamp(p.head.Mark().Sequence), Hash: p.head.Mark().Hash,
+		Zone:      p.zone.Name,
+		Store:     keyring.StoreID(),
+		Recipient: keyring.Recipient(),
+		Sequence:  clamp(p.head.Mark().Sequence),
+		Hash:      p.head.Mark().Hash,
 	}
 	status.State, status.Hold, status.Failures = nil, nil, current.Failures
 	if state := current.State; state != nil {
-		status.State = &v1alpha1.StateStatus{Backend: current.Backend, Lineage: state.Lineage, Serial: clamp(state.Serial), Resources: state.Resources, Outputs: state.Outputs}
+		status.State = &v1alpha1.StateStatus{
+			Backend:   current.Backend,
+			Lineage:   state.Lineage,
+			Serial:    clamp(state.Serial),
+			Resources: state.Resources,
+			Outputs:   state.Outputs,
+		}
 	}
 	if current.Hold != nil {
-		status.Hold = &v1alpha1.HoldStatus{Reason: string(current.Hold.Reason), Message: p.notes().Hold, Untracked: p.notes().Untracked}
+		status.Hold = &v1alpha1.HoldStatus{
+			Reason: string(current.Hold.Reason), Message: p.notes().Hold, Untracked: p.notes().Untracked,
+		}
 	}
 	// Status may be ahead of the ledger here: a revision that changes no input is applied without a record.
 	if applied := current.Applied; applied != nil && (p.justApplied() || status.LastAppliedRevision == "") {
@@ -81,7 +94,12 @@ func (p *pass) mirrorRun() {
 		return
 	}
 	shown := &v1alpha1.RunStatus{
-		ID: run.ID, Kind: string(run.Kind), Namespace: run.Namespace, Cluster: run.Runner, StartedAt: secondOf(run.Started), Outcome: string(run.Outcome),
+		ID:        run.ID,
+		Kind:      string(run.Kind),
+		Namespace: run.Namespace,
+		Cluster:   run.Runner,
+		StartedAt: secondOf(run.Started),
+		Outcome:   string(run.Outcome),
 	}
 	if p.launched || (status.Run != nil && status.Run.ID == run.ID && status.Run.Job != "") || run.Log.Key != "" {
 		shown.Job = run.Job
@@ -104,7 +122,8 @@ func (p *pass) mirrorPlan() {
 	switch plan := current.Waiting; {
 	case plan != nil:
 		shown.Counts, shown.IsDestroyPlan = v1alpha1.Counts(plan.Counts), plan.Destroy
-		superseded := plan.Deletion != p.deleting() || (!plan.Deletion && p.inputs != "" && p.inputs != plan.Bundle.Inputs)
+		superseded := plan.Deletion != p.deleting() ||
+			(!plan.Deletion && p.inputs != "" && p.inputs != plan.Bundle.Inputs)
 		if !superseded && p.owns() && p.object.Spec.ApprovePlan != v1alpha1.ApproveDisable {
 			shown.Pending = plan.ID
 		}
@@ -126,31 +145,39 @@ func (p *pass) setDrifted() {
 	plan, last := p.current().Waiting, p.current().LastRun
 	switch {
 	case plan != nil && !plan.Deletion && (plan.Drift || p.object.Spec.ApprovePlan == v1alpha1.ApproveDisable):
-		p.setCondition(v1alpha1.ConditionDrifted, metav1.ConditionTrue, reasonDriftDetected, "These differ from the configuration: "+addressesOf(p.notes(), plan.Counts)+".")
+		p.setCondition(v1alpha1.ConditionDrifted, metav1.ConditionTrue, reasonDriftDetected,
+			"These differ from the configuration: "+addressesOf(p.notes(), plan.Counts)+".")
 	case last == nil || last.Kind.IsSession():
 	case last.Drift && last.Outcome == store.OutcomeApplied:
-		p.setCondition(v1alpha1.ConditionDrifted, metav1.ConditionFalse, reasonDriftRepaired, "Run "+last.ID+" repaired: "+addressesOf(p.notes(), last.Counts)+".")
+		p.setCondition(v1alpha1.ConditionDrifted, metav1.ConditionFalse, reasonDriftRepaired,
+			"Run "+last.ID+" repaired: "+addressesOf(p.notes(), last.Counts)+".")
 	case last.Drift && last.Counts != (store.Counts{}) && last.Reason != "":
-		p.setCondition(v1alpha1.ConditionDrifted, metav1.ConditionTrue, reasonDriftDetected, "Run "+last.ID+" could not repair: "+addressesOf(p.notes(), last.Counts)+".")
+		p.setCondition(v1alpha1.ConditionDrifted, metav1.ConditionTrue, reasonDriftDetected,
+			"Run "+last.ID+" could not repair: "+addressesOf(p.notes(), last.Counts)+".")
 	case last.Outcome == store.OutcomeApplied || last.Outcome == store.OutcomeNoChanges:
-		p.setCondition(v1alpha1.ConditionDrifted, metav1.ConditionFalse, reasonNoDrift, "The resources match the configuration.")
+		p.setCondition(v1alpha1.ConditionDrifted, metav1.ConditionFalse, reasonNoDrift,
+			"The resources match the configuration.")
 	}
 }
 
 func (p *pass) setConditions(v verdict) {
 	status := &p.object.Status
 	old := meta.FindStatusCondition(p.before.Status.Conditions, v1alpha1.ConditionReady)
-	if !v.quiet || old == nil || old.ObservedGeneration != p.object.Generation || meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled) {
+	if !v.quiet || old == nil || old.ObservedGeneration != p.object.Generation ||
+		meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled) {
 		p.setCondition(v1alpha1.ConditionReady, v.ready, v.reason, v.message)
 	}
 	status.ObservedGeneration = p.object.Generation
 	p.setOrRemove(v1alpha1.ConditionReconciling, v.working != "", v.working, v.message)
 	p.setOrRemove(v1alpha1.ConditionStalled, v.stalled, v.reason, v.message)
 	hold := cmp.Or(status.Hold, &v1alpha1.HoldStatus{})
-	p.setOrRemove(v1alpha1.ConditionInterrupted, hold.Reason == string(store.HoldInterrupted) || hold.Reason == string(store.HoldLateState), hold.Reason, hold.Message)
+	p.setOrRemove(v1alpha1.ConditionInterrupted,
+		hold.Reason == string(store.HoldInterrupted) || hold.Reason == string(store.HoldLateState), hold.Reason,
+		hold.Message)
 
 	// The text of a passing failure may differ at each try, and is not news.
-	news := old == nil || old.Reason != v.reason || (old.Message != job.OneLine(v.message, maxMessage) && v.working == "")
+	news := old == nil || old.Reason != v.reason ||
+		(old.Message != job.OneLine(v.message, maxMessage) && v.working == "")
 	switch {
 	case !v.announce || !news:
 	case v.reason == reasonPlanWaiting || v.reason == reasonPlanOnly || v.reason == string(problem.DependencyNotReady):

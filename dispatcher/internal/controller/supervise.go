@@ -68,7 +68,8 @@ func (p *pass) supervise(ctx context.Context) (verdict, error) {
 		return p.resumeLaunch(ctx, o, !errors.Is(err, store.ErrNotFound))
 	}
 	a := pod.Assess(seen.job, seen.pods, cmp.Or(claim, &job.Claim{}).Pod, p.Now())
-	if (errors.Is(err, errForged) || (claim != nil && claim.Pod == "")) && (a.Phase == pod.Running || a.Phase == pod.Starting) {
+	if (errors.Is(err, errForged) || (claim != nil && claim.Pod == "")) &&
+		(a.Phase == pod.Running || a.Phase == pod.Starting) {
 		return p.abandonUnclaimable(ctx, o, claim, a)
 	}
 	return p.follow(ctx, o, seen, a)
@@ -88,7 +89,9 @@ func (p *pass) follow(ctx context.Context, o openRun, seen sighting, a pod.Asses
 	case pod.Running:
 		v := p.running(o, runPoll)
 		if p.isOverdue(o.Run) {
-			v = notReady(string(problem.StoreUnavailable), "Run %s is past its timeout, and has stored no result. Its pod may hold the only copy of state, so do not delete it. Read its log, and check that pods reach the store.", o.ID)
+			v = notReady(string(problem.StoreUnavailable), "Run %s is past its timeout, and has stored no result. "+
+				"Its pod may hold the only copy of state, so do not delete it. "+
+				"Read its log, and check that pods reach the store.", o.ID)
 			v.working, v.announce = reasonProgressing, true
 		}
 		return v, nil
@@ -147,7 +150,8 @@ func (p *pass) sight(ctx context.Context) (o openRun, seen sighting, err error) 
 
 func (p *pass) look(ctx context.Context, o openRun, reader client.Reader) (seen sighting, err error) {
 	seen.job = &batchv1.Job{}
-	if err := reader.Get(ctx, client.ObjectKey{Namespace: o.Namespace, Name: o.Job}, seen.job); err != nil && !apierrors.IsNotFound(err) {
+	if err := reader.Get(ctx, client.ObjectKey{Namespace: o.Namespace, Name: o.Job}, seen.job); err != nil &&
+		!apierrors.IsNotFound(err) {
 		return sighting{}, err
 	}
 	if !o.made(seen.job) {
@@ -210,20 +214,26 @@ func describeRun(run *store.Run) string {
 
 // awaitRelease is for a run whose pod may still be applying where it cannot be seen.
 func (p *pass) awaitRelease(ctx context.Context, o openRun, why *problem.Problem) (verdict, error) {
-	requests := slices.DeleteFunc(p.pending(v1alpha1.ActionRelease), func(r *v1alpha1.TerraformRequest) bool { return r.Spec.Run != o.ID })
+	requests := slices.DeleteFunc(p.pending(v1alpha1.ActionRelease), func(r *v1alpha1.TerraformRequest) bool {
+		return r.Spec.Run != o.ID
+	})
 	if !p.lostOwnership() && (len(requests) > 0 || p.object.Annotations[v1alpha1.AnnotationRelease] == o.ID) {
 		by := "an annotation"
 		if len(requests) > 0 {
 			by, o.release = requests[0].Spec.User, requests[0]
 		}
-		return p.abandon(ctx, o, pod.Assessment{Phase: pod.Unreachable, Reason: problem.Released, Cause: "was released by " + by})
+		return p.abandon(ctx, o, pod.Assessment{
+			Phase: pod.Unreachable, Reason: problem.Released, Cause: "was released by " + by,
+		})
 	}
 	p.Results.watch(p.name, p.ledger, o.Run)
-	advice := fmt.Sprintf(`Nothing starts until it ends. If you know that it has stopped, run "terrajob release %s".`, p.name.Name)
+	advice := fmt.Sprintf(`Nothing starts until it ends. If you know that it has stopped, run "terrajob release %s".`,
+		p.name.Name)
 	if !why.Stalled {
 		return verdict{}, problem.Wait(why.Reason, "Run %s may still be at work: %s %s", o.ID, why.Message, advice)
 	}
-	return verdict{}, problem.Stall(problem.RunUnreachable, "Run %s may still be at work: %s %s", o.ID, sentence(why.Message), advice)
+	return verdict{}, problem.Stall(problem.RunUnreachable, "Run %s may still be at work: %s %s",
+		o.ID, sentence(why.Message), advice)
 }
 
 // takeCancel records a cancel, which then travels in the order.

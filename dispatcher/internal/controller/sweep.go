@@ -103,7 +103,8 @@ func (s Sweeper) sweepLedger(ctx context.Context, opened *zone.Zone, name store.
 		return 0, err
 	}
 	// The reconciler rotates the ledgers of objects, and checks them against the record that status remembers.
-	if err := s.Cache.Get(ctx, client.ObjectKey(name), &v1alpha1.Terraform{}); apierrors.IsNotFound(err) && ledger.NeedsRotation(head) {
+	if err := s.Cache.Get(ctx, client.ObjectKey(name), &v1alpha1.Terraform{}); apierrors.IsNotFound(err) &&
+		ledger.NeedsRotation(head) {
 		next, err := ledger.Rotate(ctx, head, s.Now())
 		if err != nil {
 			return 0, err

@@ -55,11 +55,22 @@ func notReady(reason, format string, args ...any) verdict {
 }
 
 func working(reason string, quiet bool, format string, args ...any) verdict {
-	return verdict{ready: metav1.ConditionUnknown, reason: reason, message: fmt.Sprintf(format, args...), working: reason, quiet: quiet}
+	return verdict{
+		ready:   metav1.ConditionUnknown,
+		reason:  reason,
+		message: fmt.Sprintf(format, args...),
+		working: reason,
+		quiet:   quiet,
+	}
 }
 
 func readyVerdict(f facts) verdict {
-	v := verdict{ready: metav1.ConditionTrue, reason: reasonApplied, message: "Revision " + f.revision + " is applied.", revision: f.revision}
+	v := verdict{
+		ready:    metav1.ConditionTrue,
+		reason:   reasonApplied,
+		message:  "Revision " + f.revision + " is applied.",
+		revision: f.revision,
+	}
 	if f.spec.Destroy {
 		v.reason, v.message = reasonDestroyed, "The resources are destroyed, as spec.destroy asks."
 	}
@@ -67,15 +78,22 @@ func readyVerdict(f facts) verdict {
 }
 
 func suspendedVerdict(name string) verdict {
-	return verdict{ready: metav1.ConditionUnknown, reason: reasonSuspended, message: `The object is suspended, so no run starts. Undo that with "terrajob resume ` + name + `".`}
+	return verdict{
+		ready:   metav1.ConditionUnknown,
+		reason:  reasonSuspended,
+		message: `The object is suspended, so no run starts. Undo that with "terrajob resume ` + name + `".`,
+	}
 }
 
 func waitingVerdict(f facts, plan *store.Plan) verdict {
 	counts, read := v1alpha1.Counts(plan.Counts), fmt.Sprintf(`Read it with "terrajob plan %s"`, f.name.Name)
-	v := notReady(reasonPlanWaiting, `Plan %s is waiting: %s. %s, then "terrajob approve %s".`, plan.ID, counts, read, f.name.Name)
+	v := notReady(reasonPlanWaiting, `Plan %s is waiting: %s. %s, then "terrajob approve %s".`,
+		plan.ID, counts, read, f.name.Name)
 	switch gates := gatesHit(f.spec, plan.Counts); {
 	case f.spec.ApprovePlan == v1alpha1.ApproveDisable:
-		v = notReady(reasonDriftDetected, "The resources differ from the configuration: %s. %s. With approvePlan: disable nothing is applied.", counts, read)
+		v = notReady(reasonDriftDetected,
+			"The resources differ from the configuration: %s. %s. With approvePlan: disable nothing is applied.",
+			counts, read)
 	case f.spec.PlanOnly:
 		v = notReady(reasonPlanOnly, "Plan %s: %s. %s. With planOnly nothing is applied.", plan.ID, counts, read)
 	case f.current.Hold != nil:
@@ -92,7 +110,9 @@ func waitingVerdict(f facts, plan *store.Plan) verdict {
 }
 
 func cancelledVerdict(f facts) verdict {
-	return notReady(string(job.ReasonCancelled), `%s The next run starts with a change, the next drift check, or "terrajob sync %s".`, f.notes.Failure, f.name.Name)
+	return notReady(string(job.ReasonCancelled),
+		`%s The next run starts with a change, the next drift check, or "terrajob sync %s".`,
+		f.notes.Failure, f.name.Name)
 }
 
 func failedVerdict(f facts, due time.Time) verdict {
@@ -100,7 +120,8 @@ func failedVerdict(f facts, due time.Time) verdict {
 	if f.current.LastRun.Outcome == store.OutcomeInterrupted {
 		reason = string(store.OutcomeInterrupted)
 	}
-	v := notReady(reason, "%s %sThe next try is at %s.", f.notes.Failure, adviceFor(job.Reason(reason), f.name.Name), due.UTC().Format(time.RFC3339))
+	v := notReady(reason, "%s %sThe next try is at %s.",
+		f.notes.Failure, adviceFor(job.Reason(reason), f.name.Name), due.UTC().Format(time.RFC3339))
 	if f.deleting {
 		v.message += " " + wayOut
 	}
@@ -113,7 +134,8 @@ func failedVerdict(f facts, due time.Time) verdict {
 func adviceFor(reason job.Reason, name string) string {
 	switch reason {
 	case job.ReasonBackendChanged:
-		return fmt.Sprintf(`Nothing was applied. Undo the change, or confirm it with "terrajob adopt %s --copy" or "--accept". `, name)
+		return fmt.Sprintf(
+			`Nothing was applied. Undo the change, or confirm it with "terrajob adopt %s --copy" or "--accept". `, name)
 	case job.ReasonStateLocked:
 		return fmt.Sprintf(`If its holder is gone, release it with "terrajob unlock %s LOCK-ID". `, name)
 	case job.ReasonOutOfMemory:
@@ -154,7 +176,8 @@ func (p *pass) explain(ctx context.Context, v verdict, err error) (verdict, erro
 	} else {
 		v.working = reasonRetrying
 	}
-	if p.deleting() && p.object.Spec.DestroyResourcesOnDeletion && cause.Stalled && !strings.Contains(v.message, wayOut) {
+	if p.deleting() && p.object.Spec.DestroyResourcesOnDeletion && cause.Stalled &&
+		!strings.Contains(v.message, wayOut) {
 		v.message += " " + wayOut
 	}
 	p.lookAgainIn(delay)

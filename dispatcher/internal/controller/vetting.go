@@ -29,9 +29,13 @@ func (v RequestVetter) Vet(ctx context.Context, request *v1alpha1.TerraformReque
 		return "", nil
 	}
 	const mend = " An administrator must apply terrajob's manifests again."
-	for _, object := range []client.Object{&admissionv1.ValidatingAdmissionPolicy{}, &admissionv1.ValidatingAdmissionPolicyBinding{}} {
+	for _, object := range []client.Object{
+		&admissionv1.ValidatingAdmissionPolicy{}, &admissionv1.ValidatingAdmissionPolicyBinding{},
+	} {
 		if err := v.Live.Get(ctx, client.ObjectKey{Name: v1alpha1.RequestPolicy}, object); apierrors.IsNotFound(err) {
-			return fmt.Sprintf("The admission policy %s or its binding is missing, so nothing has checked who made the request.", v1alpha1.RequestPolicy) + mend, nil
+			return fmt.Sprintf(
+				"The admission policy %s or its binding is missing, so nothing has checked who made the request.",
+				v1alpha1.RequestPolicy) + mend, nil
 		} else if err != nil {
 			return "", err
 		}
@@ -45,7 +49,8 @@ func (v RequestVetter) Vet(ctx context.Context, request *v1alpha1.TerraformReque
 	err := v.Live.Create(ctx, forged, client.DryRunAll)
 	switch {
 	case err == nil:
-		return fmt.Sprintf("The admission policy %s does not refuse forged requests in this namespace.", v1alpha1.RequestPolicy) + mend, nil
+		return fmt.Sprintf("The admission policy %s does not refuse forged requests in this namespace.",
+			v1alpha1.RequestPolicy) + mend, nil
 	case strings.Contains(err.Error(), "ValidatingAdmissionPolicy '"+v1alpha1.RequestPolicy+"'"):
 		return "", nil
 	case apierrors.IsForbidden(err) || apierrors.IsInvalid(err):

@@ -72,22 +72,29 @@ func (r *Reconciler) Setup(ctx context.Context, mgr manager.Manager, waker *Wake
 		return err
 	}
 	each, changed := handler.EnqueueRequestsFromMapFunc, predicate.GenerationChangedPredicate{}
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 15*time.Second)
 	built, err := builder.ControllerManagedBy(mgr).
-		For(&v1alpha1.Terraform{}, builder.WithPredicates(predicate.Or(changed, predicate.AnnotationChangedPredicate{}))).
+		For(&v1alpha1.Terraform{},
+			builder.WithPredicates(predicate.Or(changed, predicate.AnnotationChangedPredicate{}))).
 		Watches(&v1alpha1.Terraform{}, each(r.neighbours)).
 		Watches(&v1alpha1.TerraformRequest{}, each(requested), builder.WithPredicates(changed)).
-		Watches(&batchv1.Job{}, each(r.owner), builder.WithPredicates(predicate.Funcs{CreateFunc: isLeftOver, UpdateFunc: jobEnded})).
-		Watches(&corev1.Pod{}, each(r.owner), builder.WithPredicates(predicate.Funcs{CreateFunc: never[ctrlevent.CreateEvent], UpdateFunc: podMatters})).
-		WatchesMetadata(&corev1.Secret{}, each(r.readersOf(inputs.KindSecret)), builder.WithPredicates(predicate.Funcs{CreateFunc: isNotNewOrder, DeleteFunc: isNotOrder})).
+		Watches(&batchv1.Job{}, each(r.owner),
+			builder.WithPredicates(predicate.Funcs{CreateFunc: isLeftOver, UpdateFunc: jobEnded})).
+		Watches(&corev1.Pod{}, each(r.owner),
+			builder.WithPredicates(predicate.Funcs{CreateFunc: never[ctrlevent.CreateEvent], UpdateFunc: podMatters})).
+		WatchesMetadata(&corev1.Secret{}, each(r.readersOf(inputs.KindSecret)),
+			builder.WithPredicates(predicate.Funcs{CreateFunc: isNotNewOrder, DeleteFunc: isNotOrder})).
 		WatchesMetadata(&corev1.ConfigMap{}, each(r.readersOf(inputs.KindConfigMap))).
 		Watches(&v1alpha1.RunnerCluster{}, each(r.readersOf("RunnerCluster"))).
 		Watches(&v1alpha1.ReferenceGrant{}, each(r.grantees)).
 		Watches(&v1alpha1.TrustZone{}, each(r.all), builder.WithPredicates(changed)).
-		Watches(&corev1.Namespace{}, each(r.residents), builder.WithPredicates(predicate.Funcs{CreateFunc: never[ctrlevent.CreateEvent], UpdateFunc: namespaceMatters})).
+		Watches(&corev1.Namespace{}, each(r.residents), builder.WithPredicates(predicate.Funcs{
+			CreateFunc: never[ctrlevent.CreateEvent], UpdateFunc: namespaceMatters,
+		})).
 		WatchesRawSource(waker).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: workers,
-			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 15*time.Second),
+			RateLimiter:             backoff,
 		}).
 		WithLogConstructor(func(request *reconcile.Request) logr.Logger {
 			if request == nil {
@@ -112,7 +119,8 @@ func (r *Reconciler) sourceWatcher(mgr manager.Manager, c controller.Controller)
 		}
 		object := &metav1.PartialObjectMetadata{}
 		object.SetGroupVersionKind(inputs.FluxSources.WithKind(kind))
-		err := c.Watch(source.Kind[client.Object](mgr.GetCache(), object, handler.EnqueueRequestsFromMapFunc(r.readersOf(kind))))
+		err := c.Watch(source.Kind[client.Object](mgr.GetCache(), object,
+			handler.EnqueueRequestsFromMapFunc(r.readersOf(kind))))
 		watched[kind] = err == nil
 		return err
 	}
@@ -144,20 +152,26 @@ func (r *Reconciler) grantees(ctx context.Context, grant client.Object) []reconc
 
 func (r *Reconciler) readersOf(kind string) handler.MapFunc {
 	return func(ctx context.Context, object client.Object) []reconcile.Request {
-		if object.GetNamespace() == r.Zones.Namespace && strings.HasPrefix(object.GetName(), v1alpha1.KeyringSecretName(v1alpha1.DefaultZone)) {
+		if object.GetNamespace() == r.Zones.Namespace &&
+			strings.HasPrefix(object.GetName(), v1alpha1.KeyringSecretName(v1alpha1.DefaultZone)) {
 			return r.find(ctx)
 		}
-		return append(r.owner(ctx, object), r.find(ctx, client.MatchingFields{indexReferences: kind + "/" + client.ObjectKeyFromObject(object).String()})...)
+		return append(r.owner(ctx, object), r.find(ctx, client.MatchingFields{
+			indexReferences: kind + "/" + client.ObjectKeyFromObject(object).String(),
+		})...)
 	}
 }
 
 // neighbours wakes an object's dependants, and the dependencies whose destroy may wait for it.
 func (r *Reconciler) neighbours(ctx context.Context, object client.Object) []reconcile.Request {
 	terraform, _ := object.(*v1alpha1.Terraform)
-	requests := r.find(ctx, client.MatchingFields{indexReferences: "Terraform/" + client.ObjectKeyFromObject(object).String()})
+	requests := r.find(ctx, client.MatchingFields{
+		indexReferences: "Terraform/" + client.ObjectKeyFromObject(object).String(),
+	})
 	for _, ref := range terraform.Spec.DependsOn {
 		key, dependency := inputs.Target(terraform.Namespace, ref), &v1alpha1.Terraform{}
-		if r.Cache.Get(ctx, key, dependency, client.UnsafeDisableDeepCopy) == nil && dependency.DeletionTimestamp != nil {
+		if r.Cache.Get(ctx, key, dependency, client.UnsafeDisableDeepCopy) == nil &&
+			dependency.DeletionTimestamp != nil {
 			requests = append(requests, reconcile.Request{NamespacedName: key})
 		}
 	}
@@ -178,5 +192,7 @@ func (r *Reconciler) owner(ctx context.Context, object client.Object) []reconcil
 }
 
 func requested(_ context.Context, object client.Object) []reconcile.Request {
-	return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: target(object)[0]}}}
+	return []reconcile.Request{{
+		NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: target(object)[0]},
+	}}
 }

@@ -21,7 +21,8 @@ type (
 
 // borrowed lists the fields whose types are Kubernetes' own. Their insides go without descriptions, which would make
 // a CRD too large for kubectl apply.
-var borrowed = strings.Fields("affinity conditions configMapKeyRef env envFrom hostAliases imagePullSecrets initContainers namespaceSelector " +
+var borrowed = strings.Fields("affinity conditions configMapKeyRef env envFrom hostAliases imagePullSecrets " +
+	"initContainers namespaceSelector " +
 	"resources secretKeyRef securityContext tolerations topologySpreadConstraints volumeMounts volumes")
 
 func readCRDs(r io.Reader) ([]*crd, error) {
@@ -35,7 +36,9 @@ func readCRDs(r io.Reader) ([]*crd, error) {
 		if err := yaml.Unmarshal([]byte(document), parsed); err != nil || len(parsed.Spec.Versions) != 1 {
 			return nil, errors.Join(errors.New("standard input must hold CRDs of one version each"), err)
 		}
-		parsed.Annotations = map[string]string{"helm.sh/resource-policy": "keep", "kustomize.toolkit.fluxcd.io/prune": "disabled"}
+		parsed.Annotations = map[string]string{
+			"helm.sh/resource-policy": "keep", "kustomize.toolkit.fluxcd.io/prune": "disabled",
+		}
 		trim(parsed.Spec.Versions[0].Schema.OpenAPIV3Schema, false)
 		crds = append(crds, parsed)
 	}
@@ -71,7 +74,8 @@ func apiPage(crds []*crd) []byte {
 	out.WriteString("\n")
 	for _, definition := range crds {
 		root := definition.Spec.Versions[0].Schema.OpenAPIV3Schema
-		fmt.Fprintf(out, "\n## %s\n\n%s\n\n| Field | Type | Meaning |\n|---|---|---|\n", definition.Spec.Names.Kind, root.Description)
+		fmt.Fprintf(out, "\n## %s\n\n%s\n\n| Field | Type | Meaning |\n|---|---|---|\n",
+			definition.Spec.Names.Kind, root.Description)
 		for _, part := range []string{"spec", "status"} {
 			writeFields(out, part, root.Properties[part])
 		}

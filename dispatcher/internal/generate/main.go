@@ -1,5 +1,6 @@
 // Command generate writes the files that follow from the dispatcher's code and the chart's values: CRDs, the values
-// schema, and the reference pages. It runs in the root of the project, with the CRDs from controller-gen on standard input.
+// schema, and the reference pages. It runs in the root of the project, with the CRDs from controller-gen on standard
+// input.
 package main
 
 import (
@@ -75,13 +76,15 @@ func metricsPage() []byte {
 		"`honor_labels: true`, so that `namespace` stays the object's. Only the leader has per-object series.")
 	out.WriteString("\n| Metric | Type | Labels | Meaning |\n|---|---|---|---|\n")
 	for _, metric := range metrics.New().Definitions() {
-		fmt.Fprintf(out, "| `%s` | %s | %s | %s |\n", metric.Name, metric.Type, strings.Join(metric.Labels, ", "), cell(metric.Help))
+		fmt.Fprintf(out, "| `%s` | %s | %s | %s |\n",
+			metric.Name, metric.Type, strings.Join(metric.Labels, ", "), cell(metric.Help))
 	}
 	return out.Bytes()
 }
 
 func flagsPage() []byte {
-	out, flags := page("Dispatcher flags", "The [chart](chart.md) sets these. They describe the default zone."), pflag.NewFlagSet("", pflag.ContinueOnError)
+	out := page("Dispatcher flags", "The [chart](chart.md) sets these. They describe the default zone.")
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	(&dispatcher.Options{}).BindFlags(flags)
 	out.WriteString("\n| Flag | Default | Meaning |\n|---|---|---|\n")
 	flags.VisitAll(func(flag *pflag.Flag) {

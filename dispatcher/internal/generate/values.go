@@ -43,7 +43,9 @@ func valueOf(name, comment string, node *yamlv3.Node) value {
 }
 
 func (v value) schema() valueSchema {
-	types := map[string]string{"!!map": "object", "!!seq": "array", "!!str": "string", "!!int": "integer", "!!bool": "boolean"}
+	types := map[string]string{
+		"!!map": "object", "!!seq": "array", "!!str": "string", "!!int": "integer", "!!bool": "boolean",
+	}
 	schema := valueSchema{Description: v.comment, Type: types[v.node.Tag]}
 	if _, choices, found := strings.Cut(v.comment, "One of: "); found {
 		schema.Enum = strings.Split(strings.ReplaceAll(strings.TrimSuffix(choices, "."), `""`, ""), ", ")
@@ -64,7 +66,8 @@ func (v value) schema() valueSchema {
 }
 
 func chartPage(values value) []byte {
-	out := page("Chart values", "The chart is `manifests/chart`. A cluster has one release. A value that is not listed here is refused.")
+	out := page("Chart values",
+		"The chart is `manifests/chart`. A cluster has one release. A value that is not listed here is refused.")
 	out.WriteString("\n| Value | Default | Meaning |\n|---|---|---|\n")
 	var write func(prefix string, v value)
 	write = func(prefix string, v value) {
@@ -72,7 +75,8 @@ func chartPage(values value) []byte {
 			if write(prefix+member.name+".", member); member.members == nil {
 				member.node.Style = yamlv3.FlowStyle
 				text, _ := yamlv3.Marshal(member.node) // It was parsed from YAML.
-				fmt.Fprintf(out, "| `%s%s` | %s | %s |\n", prefix, member.name, code(strings.TrimSpace(string(text))), cell(member.comment))
+				fmt.Fprintf(out, "| `%s%s` | %s | %s |\n",
+					prefix, member.name, code(strings.TrimSpace(string(text))), cell(member.comment))
 			}
 		}
 	}

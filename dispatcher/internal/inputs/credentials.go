@@ -22,7 +22,13 @@ func (d *dataReader) credentials(ctx context.Context, spec *v1alpha1.TerraformSp
 		return env, err
 	}
 	for _, from := range spec.BackendConfigsFrom {
-		pairs, err := d.pairs(ctx, selection{field: "spec.backendConfigsFrom", kind: from.Kind, name: from.Name, keys: from.Keys, optional: from.Optional})
+		pairs, err := d.pairs(ctx, selection{
+			field:    "spec.backendConfigsFrom",
+			kind:     from.Kind,
+			name:     from.Name,
+			keys:     from.Keys,
+			optional: from.Optional,
+		})
 		if err != nil {
 			return env, err
 		}
@@ -107,12 +113,16 @@ func (d *dataReader) files(ctx context.Context, spec *v1alpha1.TerraformSpec) ([
 	var files []job.File
 	for _, mapping := range spec.FileMappings {
 		ref := mapping.SecretRef
-		pairs, err := d.pairs(ctx, selection{field: "spec.fileMappings", kind: KindSecret, name: ref.Name, keys: []string{ref.Key}, binary: true})
+		pairs, err := d.pairs(ctx, selection{
+			field: "spec.fileMappings", kind: KindSecret, name: ref.Name, keys: []string{ref.Key}, binary: true,
+		})
 		if err != nil {
 			return nil, err
 		}
 		for _, pair := range pairs {
-			files = append(files, job.File{Location: job.Location(mapping.Location), Path: mapping.Path, Content: []byte(pair.Value)})
+			files = append(files, job.File{
+				Location: job.Location(mapping.Location), Path: mapping.Path, Content: []byte(pair.Value),
+			})
 		}
 	}
 	if spec.CLIConfigSecretRef == nil {
@@ -123,9 +133,13 @@ func (d *dataReader) files(ctx context.Context, spec *v1alpha1.TerraformSpec) ([
 	pairs = slices.DeleteFunc(pairs, func(p job.Pair) bool { return !strings.HasSuffix(p.Name, ".tfrc") })
 	switch {
 	case len(pairs) == 1:
-		return append(files, job.File{Location: job.LocationCLI, Content: []byte(strings.TrimPrefix(pairs[0].Value, "\uFEFF"))}), nil
+		return append(files, job.File{
+			Location: job.LocationCLI, Content: []byte(strings.TrimPrefix(pairs[0].Value, "\uFEFF")),
+		}), nil
 	case err != nil || d.lenient:
 		return files, err
 	}
-	return nil, problem.Stall(problem.InputInvalid, "Secret %s/%s has %d keys that end in .tfrc. spec.cliConfigSecretRef needs exactly one.", d.namespace, name, len(pairs))
+	return nil, problem.Stall(problem.InputInvalid,
+		"Secret %s/%s has %d keys that end in .tfrc. spec.cliConfigSecretRef needs exactly one.",
+		d.namespace, name, len(pairs))
 }

@@ -76,7 +76,9 @@ func (d *dataReader) get(ctx context.Context, kind, name string) (map[string][]b
 // pairs returns the selected keys under their new names.
 func (d *dataReader) pairs(ctx context.Context, s selection) ([]job.Pair, error) {
 	if s.kind == KindSecret && strings.HasPrefix(s.name, pod.OrderPrefix) {
-		return nil, problem.Stall(problem.AccessDenied, "%s names the Secret %s. Names that start with %s are those of runs' orders.", s.field, s.name, pod.OrderPrefix)
+		return nil, problem.Stall(problem.AccessDenied,
+			"%s names the Secret %s. Names that start with %s are those of runs' orders.",
+			s.field, s.name, pod.OrderPrefix)
 	}
 	optional := s.optional || d.lenient
 	data, err := d.get(ctx, s.kind, s.name)
@@ -85,7 +87,8 @@ func (d *dataReader) pairs(ctx context.Context, s selection) ([]job.Pair, error)
 		d.missing = append(d.missing, s.kind+"/"+s.name)
 		return nil, nil
 	case apierrors.IsNotFound(err):
-		return nil, problem.Stall(problem.InputNotFound, "%s %s/%s does not exist. Create it, or correct %s.", s.kind, d.namespace, s.name, s.field)
+		return nil, problem.Stall(problem.InputNotFound, "%s %s/%s does not exist. Create it, or correct %s.",
+			s.kind, d.namespace, s.name, s.field)
 	case err != nil:
 		return nil, err
 	case len(s.keys) == 0:
@@ -100,11 +103,16 @@ func (d *dataReader) pairs(ctx context.Context, s selection) ([]job.Pair, error)
 		value, present := data[key]
 		switch {
 		case !present && !optional:
-			return nil, problem.Stall(problem.InputNotFound, "%s %s/%s has no key %q. Add it, or correct %s.", s.kind, d.namespace, s.name, key, s.field)
+			return nil, problem.Stall(problem.InputNotFound, "%s %s/%s has no key %q. Add it, or correct %s.",
+				s.kind, d.namespace, s.name, key, s.field)
 		case !s.binary && !utf8.Valid(value):
-			return nil, problem.Stall(problem.InputInvalid, "The key %q of %s %s/%s is not UTF-8 text. Encode it, or use spec.fileMappings.", key, s.kind, d.namespace, s.name)
+			return nil, problem.Stall(problem.InputInvalid,
+				"The key %q of %s %s/%s is not UTF-8 text. Encode it, or use spec.fileMappings.",
+				key, s.kind, d.namespace, s.name)
 		case present:
-			pairs = append(pairs, job.Pair{Name: name, Value: string(value), Secret: s.kind == KindSecret, From: []string{s.kind + "/" + s.name}})
+			pairs = append(pairs, job.Pair{
+				Name: name, Value: string(value), Secret: s.kind == KindSecret, From: []string{s.kind + "/" + s.name},
+			})
 		}
 	}
 	return pairs, nil
@@ -113,9 +121,21 @@ func (d *dataReader) pairs(ctx context.Context, s selection) ([]job.Pair, error)
 // keyOf returns the selection for one of two key selectors.
 func keyOf(field string, secret *corev1.SecretKeySelector, configMap *corev1.ConfigMapKeySelector) selection {
 	if secret != nil {
-		return selection{field: field, kind: KindSecret, name: secret.Name, keys: []string{secret.Key}, optional: isTrue(secret.Optional)}
+		return selection{
+			field:    field,
+			kind:     KindSecret,
+			name:     secret.Name,
+			keys:     []string{secret.Key},
+			optional: isTrue(secret.Optional),
+		}
 	}
-	return selection{field: field, kind: KindConfigMap, name: configMap.Name, keys: []string{configMap.Key}, optional: isTrue(configMap.Optional)}
+	return selection{
+		field:    field,
+		kind:     KindConfigMap,
+		name:     configMap.Name,
+		keys:     []string{configMap.Key},
+		optional: isTrue(configMap.Optional),
+	}
 }
 
 func isTrue(b *bool) bool { return b != nil && *b }
@@ -132,7 +152,9 @@ func overlay(lists ...[]job.Pair) []job.Pair {
 // References lists the Secrets, ConfigMaps and source that an object reads, each as KIND/NAMESPACE/NAME.
 func References(object *v1alpha1.Terraform) []string {
 	spec := &object.Spec
-	references := []string{spec.SourceRef.Kind + "/" + Target(object.Namespace, spec.SourceRef.ObjectReference).String()}
+	references := []string{
+		spec.SourceRef.Kind + "/" + Target(object.Namespace, spec.SourceRef.ObjectReference).String(),
+	}
 	add := func(s selection) { references = append(references, s.kind+"/"+object.Namespace+"/"+s.name) }
 	for _, variable := range spec.Vars {
 		if from := variable.ValueFrom; from != nil {

@@ -56,7 +56,10 @@ func (r *Resolver) Resolve(ctx context.Context, object *v1alpha1.Terraform) (*In
 	if in.Env, err = data.credentials(ctx, &object.Spec); err != nil {
 		return nil, err
 	}
-	in.Settings.Files, in.Settings.Backend.Config, in.Env.Files, in.Env.BackendConfig = in.Env.Files, in.Env.BackendConfig, nil, nil
+	in.Settings.Files = in.Env.Files
+	in.Settings.Backend.Config = in.Env.BackendConfig
+	in.Env.Files = nil
+	in.Env.BackendConfig = nil
 	in.Readable = in.Tree.Readable(in.stack(&object.Spec))
 	return in, nil
 }
@@ -71,20 +74,29 @@ func (r *Resolver) Refresh(ctx context.Context, object *v1alpha1.Terraform, seal
 	}
 	// Without one of its sources a value comes out as something else: half expanded, or another account's.
 	isMissing := func(from string) bool { return slices.Contains(data.missing, from) }
-	orphaned := slices.DeleteFunc(slices.Clone(sealed.Variables), func(p job.Pair) bool { return !slices.ContainsFunc(p.From, isMissing) })
+	orphaned := slices.DeleteFunc(slices.Clone(sealed.Variables), func(p job.Pair) bool {
+		return !slices.ContainsFunc(p.From, isMissing)
+	})
 	live.Variables = overlay(sealed.Variables, slices.DeleteFunc(live.Variables, isInput), orphaned)
 	incomplete := slices.ContainsFunc(object.Spec.BackendConfigsFrom, func(from v1alpha1.BackendConfigsReference) bool {
 		return from.Kind == KindSecret && !from.Optional && isMissing(from.Kind+"/"+from.Name)
 	})
-	live.BackendConfig = slices.DeleteFunc(live.BackendConfig, func(setting job.Pair) bool { return incomplete || !setting.Secret })
+	live.BackendConfig = slices.DeleteFunc(live.BackendConfig, func(setting job.Pair) bool {
+		return incomplete || !setting.Secret
+	})
 	return live, nil
 }
 
 func settingsOf(spec *v1alpha1.TerraformSpec) job.Settings {
 	settings := job.Settings{
-		Version: job.WorkspaceVersion, Engine: cmp.Or(spec.Engine, v1alpha1.EngineOpenTofu), Path: clean(spec.Path),
-		Workspace: cmp.Or(spec.Workspace, "default"), Targets: spec.Targets, Parallelism: int(spec.Parallelism), Upgrade: spec.UpgradeOnInit,
-		NoPlanLock: spec.Plan != nil && spec.Plan.Lock != nil && !*spec.Plan.Lock,
+		Version:     job.WorkspaceVersion,
+		Engine:      cmp.Or(spec.Engine, v1alpha1.EngineOpenTofu),
+		Path:        clean(spec.Path),
+		Workspace:   cmp.Or(spec.Workspace, "default"),
+		Targets:     spec.Targets,
+		Parallelism: int(spec.Parallelism),
+		Upgrade:     spec.UpgradeOnInit,
+		NoPlanLock:  spec.Plan != nil && spec.Plan.Lock != nil && !*spec.Plan.Lock,
 	}
 	for _, file := range spec.TFVarsFiles {
 		settings.VarFiles = append(settings.VarFiles, clean(file))
@@ -93,7 +105,9 @@ func settingsOf(spec *v1alpha1.TerraformSpec) job.Settings {
 		settings.LockTimeout = string(spec.TFState.LockTimeout)
 	}
 	if spec.BackendConfig != nil {
-		settings.Backend = job.Backend{Managed: spec.BackendConfig.Managed, Custom: spec.BackendConfig.CustomConfiguration}
+		settings.Backend = job.Backend{
+			Managed: spec.BackendConfig.Managed, Custom: spec.BackendConfig.CustomConfiguration,
+		}
 	}
 	return settings
 }
@@ -105,12 +119,14 @@ func (in *Inputs) checkPaths() error {
 	names, exists := in.Tree.List(folder)
 	switch {
 	case !exists:
-		return problem.Stall(problem.PathNotFound, "The source has no folder %q at revision %s. Check spec.path.", folder, in.Revision)
+		return problem.Stall(problem.PathNotFound, "The source has no folder %q at revision %s. Check spec.path.",
+			folder, in.Revision)
 	case slices.Contains(names, "main.tf.tpl"):
 		return problem.Stall(problem.SourceInvalid, "The folder %q has a main.tf.tpl, which terrajob does not render. "+
 			"Commit the rendered main.tf in its place, or use variables.", folder)
 	case !slices.ContainsFunc(names, func(name string) bool { return job.IsModuleFile(name, in.Settings.Engine) }):
-		return problem.Stall(problem.PathNotFound, "The folder %q has no Terraform files at revision %s. Check spec.path.", folder, in.Revision)
+		return problem.Stall(problem.PathNotFound,
+			"The folder %q has no Terraform files at revision %s. Check spec.path.", folder, in.Revision)
 	}
 	for _, file := range in.Settings.VarFiles {
 		if !in.Tree.HasFile(file) {
@@ -139,7 +155,8 @@ func (in *Inputs) stack(spec *v1alpha1.TerraformSpec) source.Stack {
 
 // isInput is false for credentials, so that rotating one voids no plan.
 func isInput(variable job.Pair) bool {
-	return !variable.Secret || (strings.HasPrefix(variable.Name, "TF_") && !strings.HasPrefix(variable.Name, "TF_TOKEN_"))
+	return !variable.Secret ||
+		(strings.HasPrefix(variable.Name, "TF_") && !strings.HasPrefix(variable.Name, "TF_TOKEN_"))
 }
 
 // Identity lists what makes two sets of inputs the same. It holds secrets, and is only for a keyed fingerprint.

@@ -41,11 +41,14 @@ func (r *Resolver) CheckGrant(ctx context.Context, from, kind string, target cli
 	}
 	for _, grant := range grants.Items {
 		opens := func(to v1alpha1.GrantTo) bool { return to.Kind == kind && (to.Name == "" || to.Name == target.Name) }
-		if slices.Contains(grant.Spec.From, v1alpha1.GrantFrom{Namespace: from}) && slices.ContainsFunc(grant.Spec.To, opens) {
+		if slices.Contains(grant.Spec.From, v1alpha1.GrantFrom{Namespace: from}) &&
+			slices.ContainsFunc(grant.Spec.To, opens) {
 			return nil
 		}
 	}
-	return problem.Stall(problem.AccessDenied, "%s %s is in another namespace. A ReferenceGrant in %s must open it to %s.", kind, target, target.Namespace, from)
+	return problem.Stall(problem.AccessDenied,
+		"%s %s is in another namespace. A ReferenceGrant in %s must open it to %s.",
+		kind, target, target.Namespace, from)
 }
 
 func (r *Resolver) source(ctx context.Context, object *v1alpha1.Terraform) (*source.Tree, string, error) {

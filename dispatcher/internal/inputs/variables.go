@@ -33,7 +33,9 @@ func (d *dataReader) variables(ctx context.Context, spec *v1alpha1.TerraformSpec
 		}
 	}
 	for _, from := range spec.VarsFrom {
-		pairs, err := d.pairs(ctx, selection{field: "spec.varsFrom", kind: from.Kind, name: from.Name, keys: from.VarsKeys, optional: from.Optional})
+		pairs, err := d.pairs(ctx, selection{
+			field: "spec.varsFrom", kind: from.Kind, name: from.Name, keys: from.VarsKeys, optional: from.Optional,
+		})
 		if err != nil {
 			return nil, nil, err
 		}
@@ -41,13 +43,16 @@ func (d *dataReader) variables(ctx context.Context, spec *v1alpha1.TerraformSpec
 			byName[variable.Name] = variable
 		}
 	}
-	return slices.SortedFunc(maps.Values(byName), func(a, b job.Variable) int { return strings.Compare(a.Name, b.Name) }), secrets, nil
+	return slices.SortedFunc(maps.Values(byName), func(a, b job.Variable) int {
+		return strings.Compare(a.Name, b.Name)
+	}), secrets, nil
 }
 
 func (d *dataReader) addInline(ctx context.Context, variable v1alpha1.Variable, byName map[string]job.Variable) error {
 	switch from := variable.ValueFrom; {
 	case from != nil && variable.Value != nil:
-		return problem.Stall(problem.InputInvalid, "The variable %q has both value and valueFrom. Remove one.", variable.Name)
+		return problem.Stall(problem.InputInvalid, "The variable %q has both value and valueFrom. Remove one.",
+			variable.Name)
 	case from != nil:
 		pairs, err := d.pairs(ctx, keyOf("spec.vars", from.SecretKeyRef, from.ConfigMapKeyRef))
 		for _, pair := range pairs {
@@ -72,7 +77,9 @@ func typed(pairs []job.Pair) []job.Variable {
 		switch base, marks := strings.CutSuffix(pair.Name, TypeSuffix); {
 		case marks && has(base):
 		case has(pair.Name+TypeSuffix) && json.Valid([]byte(pair.Value)):
-			variables = append(variables, job.Variable{Name: pair.Name, JSON: json.RawMessage(pair.Value), Secret: pair.Secret})
+			variables = append(variables, job.Variable{
+				Name: pair.Name, JSON: json.RawMessage(pair.Value), Secret: pair.Secret,
+			})
 		default:
 			variables = append(variables, job.Variable{Name: pair.Name, Text: pair.Value, Secret: pair.Secret})
 		}
@@ -102,7 +109,8 @@ func (d *dataReader) values(ctx context.Context, spec *v1alpha1.TerraformSpec) (
 		for _, secret := range offered {
 			masker.AddSecret(secret)
 		}
-		return nil, nil, problem.Stall(problem.InputInvalid, "A template in spec.values fails: %s.", masker.Mask(err.Error()))
+		return nil, nil, problem.Stall(problem.InputInvalid, "A template in spec.values fails: %s.",
+			masker.Mask(err.Error()))
 	}
 	return rendered, offered, nil
 }

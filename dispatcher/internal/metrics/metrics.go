@@ -34,14 +34,19 @@ type Metrics struct {
 func New() *Metrics {
 	m := &Metrics{}
 	m.Runs = m.counter("runs_total", "Runs that were closed.", "kind", "outcome")
-	m.PhaseSeconds = m.histogram("run_phase_duration_seconds", "Time in each phase of a run: fetch, init, plan, apply, and total from start to close.", "phase")
+	m.PhaseSeconds = m.histogram("run_phase_duration_seconds",
+		"Time in each phase of a run: fetch, init, plan, apply, and total from start to close.", "phase")
 	m.QueueSeconds = m.histogram("queue_wait_duration_seconds", "Time that runs waited for a slot.")
 	m.StoreRequests = m.counter("store_requests_total", "The dispatcher's requests to a store.", "zone", "operation")
-	m.StoreErrors = m.counter("store_errors_total", "Requests to a store that failed. A missing object and a lost race are not failures.", "zone", "operation")
+	m.StoreErrors = m.counter("store_errors_total",
+		"Requests to a store that failed. A missing object and a lost race are not failures.", "zone", "operation")
 	m.WrittenBytes = m.counter("store_written_bytes_total", "Bytes that the dispatcher wrote to a store.", "zone")
-	m.StoredBytes = m.gauge("store_size_bytes", "Bytes in a store at the last sweep. Those of ledgers are estimated.", "zone")
-	m.ProviderCache = m.counter("provider_cache_lookups_total", "Providers that runs took from the cache (hit) or downloaded (miss).", "result")
-	m.IntegrityFailures = m.counter("integrity_failures_total", "Times that a ledger, state or run output was found missing, altered or forged.", "zone")
+	m.StoredBytes = m.gauge("store_size_bytes", "Bytes in a store at the last sweep. Those of ledgers are estimated.",
+		"zone")
+	m.ProviderCache = m.counter("provider_cache_lookups_total",
+		"Providers that runs took from the cache (hit) or downloaded (miss).", "result")
+	m.IntegrityFailures = m.counter("integrity_failures_total",
+		"Times that a ledger, state or run output was found missing, altered or forged.", "zone")
 	m.KeyCreated = m.gauge("key_created_timestamp_seconds", "When a zone's current key was made.", "zone")
 	m.RecoveryRecipients = m.gauge("recovery_recipients", "Number of a zone's recovery recipients.", "zone")
 	m.ZoneReady = m.gauge("zone_ready", "Whether a zone's store and keyring passed their last check.", "zone")
@@ -80,20 +85,25 @@ func (m *Metrics) define(name, kind, help string, labels []string) string {
 }
 
 func (m *Metrics) counter(name, help string, labels ...string) *prometheus.CounterVec {
-	vector := prometheus.NewCounterVec(prometheus.CounterOpts{Name: m.define(name, "counter", help, labels), Help: help}, labels)
+	vector := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: m.define(name, "counter", help, labels), Help: help,
+	}, labels)
 	m.collectors = append(m.collectors, vector)
 	return vector
 }
 
 func (m *Metrics) gauge(name, help string, labels ...string) *prometheus.GaugeVec {
-	vector := prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: m.define(name, "gauge", help, labels), Help: help}, labels)
+	vector := prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: m.define(name, "gauge", help, labels), Help: help},
+		labels)
 	m.collectors = append(m.collectors, vector)
 	return vector
 }
 
 func (m *Metrics) histogram(name, help string, labels ...string) *prometheus.HistogramVec {
 	buckets := []float64{0.1, 0.5, 1, 2, 5, 15, 30, 60, 180, 600, 1800, 3600}
-	vector := prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: m.define(name, "histogram", help, labels), Help: help, Buckets: buckets}, labels)
+	vector := prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name: m.define(name, "histogram", help, labels), Help: help, Buckets: buckets,
+	}, labels)
 	m.collectors = append(m.collectors, vector)
 	return vector
 }

@@ -35,7 +35,8 @@ func (c *objectCollector) define(m *Metrics) {
 		return prometheus.NewDesc(m.define(name, "gauge", help, labels), help, labels, nil)
 	}
 	c.leading = describe("leader", "Whether this replica is the one at work.")
-	c.active, c.queued = describe("runs_active", "Runs that hold a slot."), describe("runs_queued", "Objects that wait for a slot.")
+	c.active = describe("runs_active", "Runs that hold a slot.")
+	c.queued = describe("runs_queued", "Objects that wait for a slot.")
 	add := func(name, help string, value func(*v1alpha1.Terraform) (float64, bool)) {
 		c.series = append(c.series, objectSeries{describe("object_"+name, help, "namespace", "name"), value})
 	}
@@ -43,22 +44,32 @@ func (c *objectCollector) define(m *Metrics) {
 		add(name, help, func(object *v1alpha1.Terraform) (float64, bool) { return number(is(object)), true })
 	}
 	condition := func(name, kind string) {
-		flag(name, "Whether the object's "+kind+" condition is true.", func(o *v1alpha1.Terraform) bool { return meta.IsStatusConditionTrue(o.Status.Conditions, kind) })
+		flag(name, "Whether the object's "+kind+" condition is true.", func(o *v1alpha1.Terraform) bool {
+			return meta.IsStatusConditionTrue(o.Status.Conditions, kind)
+		})
 	}
 	condition("ready", v1alpha1.ConditionReady)
 	condition("stalled", v1alpha1.ConditionStalled)
 	condition("drifted", v1alpha1.ConditionDrifted)
 	condition("interrupted", v1alpha1.ConditionInterrupted)
 	flag("suspended", "Whether the object is suspended.", func(o *v1alpha1.Terraform) bool { return o.Spec.Suspend })
-	flag("plan_waiting", "Whether a plan waits for approval.", func(o *v1alpha1.Terraform) bool { return o.Status.Plan.Pending != "" && !o.Spec.PlanOnly })
-	flag("state_unstored", "Whether a run that may apply is overdue, or is open while its store or pod cannot be reached.", stateUnstored)
-	flag("blocked", "Whether the object waits for something other than a run, a person or a dependency.", isBlocked)
-	add("failures", "Runs that have failed in a row.", func(o *v1alpha1.Terraform) (float64, bool) { return float64(o.Status.Failures), true })
-	add("last_success_timestamp_seconds", "When a run last succeeded.", func(o *v1alpha1.Terraform) (float64, bool) { return seconds(o.Status.LastSuccessAt) })
-	add("interval_seconds", "The time between drift checks, for objects that have them.", func(o *v1alpha1.Terraform) (float64, bool) {
-		interval := o.Spec.Interval.Or(0)
-		return interval.Seconds(), interval > 0 && !o.Spec.DisableDriftDetection
+	flag("plan_waiting", "Whether a plan waits for approval.", func(o *v1alpha1.Terraform) bool {
+		return o.Status.Plan.Pending != "" && !o.Spec.PlanOnly
 	})
+	flag("state_unstored", "Whether a run that may apply is overdue, "+
+		"or is open while its store or pod cannot be reached.", stateUnstored)
+	flag("blocked", "Whether the object waits for something other than a run, a person or a dependency.", isBlocked)
+	add("failures", "Runs that have failed in a row.", func(o *v1alpha1.Terraform) (float64, bool) {
+		return float64(o.Status.Failures), true
+	})
+	add("last_success_timestamp_seconds", "When a run last succeeded.", func(o *v1alpha1.Terraform) (float64, bool) {
+		return seconds(o.Status.LastSuccessAt)
+	})
+	add("interval_seconds", "The time between drift checks, for objects that have them.",
+		func(o *v1alpha1.Terraform) (float64, bool) {
+			interval := o.Spec.Interval.Or(0)
+			return interval.Seconds(), interval > 0 && !o.Spec.DisableDriftDetection
+		})
 }
 
 func stateUnstored(object *v1alpha1.Terraform) bool {
@@ -107,7 +118,8 @@ func (c *objectCollector) Collect(out chan<- prometheus.Metric) {
 		object := &snapshot.Objects[i]
 		for _, series := range c.series {
 			if value, present := series.value(object); present {
-				out <- prometheus.MustNewConstMetric(series.description, prometheus.GaugeValue, value, object.Namespace, object.Name)
+				out <- prometheus.MustNewConstMetric(series.description, prometheus.GaugeValue, value, object.Namespace,
+					object.Name)
 			}
 		}
 	}

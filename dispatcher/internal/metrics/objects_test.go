@@ -27,9 +27,13 @@ func TestWhichObjectsAreBlockedOrHoldUnstoredState(t *testing.T) {
 	} {
 		object := &v1alpha1.Terraform{Status: v1alpha1.TerraformStatus{Failures: c.failures, Run: c.run}}
 		conditions := &object.Status.Conditions
-		meta.SetStatusCondition(conditions, metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, Reason: c.reason})
+		meta.SetStatusCondition(conditions, metav1.Condition{
+			Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, Reason: c.reason,
+		})
 		if c.retrying {
-			meta.SetStatusCondition(conditions, metav1.Condition{Type: v1alpha1.ConditionReconciling, Status: metav1.ConditionTrue})
+			meta.SetStatusCondition(conditions, metav1.Condition{
+				Type: v1alpha1.ConditionReconciling, Status: metav1.ConditionTrue,
+			})
 		}
 		if isBlocked(object) != c.blocked || stateUnstored(object) != c.unstored {
 			t.Errorf("%+v is blocked: %t, and unstored: %t", c, isBlocked(object), stateUnstored(object))

@@ -65,7 +65,8 @@ func Assess(kubeJob *batchv1.Job, pods []corev1.Pod, claimant string, now time.T
 	never := kubeJob == nil || int(kubeJob.Status.Failed) <= len(pods)
 	for i := range pods {
 		a := assessPod(&pods[i], now)
-		if never = never && a.NeverApplied; i == 0 || slices.Index(liveliness, a.Phase) < slices.Index(liveliness, liveliest.Phase) {
+		never = never && a.NeverApplied
+		if i == 0 || slices.Index(liveliness, a.Phase) < slices.Index(liveliness, liveliest.Phase) {
 			liveliest = a
 		}
 	}
@@ -80,7 +81,11 @@ func assessClaimant(pod *corev1.Pod, now time.Time) Assessment {
 	case a.Phase != Starting && a.Phase != Refused:
 		return a
 	case pod.Status.Phase == corev1.PodFailed:
-		return Assessment{Phase: Gone, Reason: problem.PodKilled, Cause: "lost its pod: " + cmp.Or(pod.Status.Message, pod.Status.Reason)}
+		return Assessment{
+			Phase:  Gone,
+			Reason: problem.PodKilled,
+			Cause:  "lost its pod: " + cmp.Or(pod.Status.Message, pod.Status.Reason),
+		}
 	case isLost(pod, now):
 		return unreachable(pod)
 	}
@@ -89,12 +94,16 @@ func assessClaimant(pod *corev1.Pod, now time.Time) Assessment {
 
 func hadPod(kubeJob *batchv1.Job) bool {
 	status, uncounted := kubeJob.Status, kubeJob.Status.UncountedTerminatedPods
-	return status.Failed+status.Succeeded > 0 || (uncounted != nil && len(uncounted.Failed)+len(uncounted.Succeeded) > 0)
+	return status.Failed+status.Succeeded > 0 ||
+		(uncounted != nil && len(uncounted.Failed)+len(uncounted.Succeeded) > 0)
 }
 
 func assessPod(pod *corev1.Pod, now time.Time) Assessment {
 	var state corev1.ContainerState
-	if i := slices.IndexFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == job.Container }); i >= 0 {
+	i := slices.IndexFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
+		return s.Name == job.Container
+	})
+	if i >= 0 {
 		state = pod.Status.ContainerStatuses[i].State
 	}
 	switch {
@@ -116,7 +125,9 @@ func assessPod(pod *corev1.Pod, now time.Time) Assessment {
 }
 
 func unreachable(pod *corev1.Pod) Assessment {
-	return Assessment{Phase: Unreachable, Reason: problem.RunUnreachable, Cause: "its node " + pod.Spec.NodeName + " does not report"}
+	return Assessment{
+		Phase: Unreachable, Reason: problem.RunUnreachable, Cause: "its node " + pod.Spec.NodeName + " does not report",
+	}
 }
 
 // isLost sees a kubelet that has missed a deletion, or a pod that the node controller marked as not ready.
@@ -125,7 +136,8 @@ func isLost(pod *corev1.Pod, now time.Time) bool {
 		return true
 	}
 	status := func(kind corev1.PodConditionType) corev1.ConditionStatus {
-		if i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); i >= 0 {
+		i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind })
+		if i >= 0 {
 			return pod.Status.Conditions[i].Status
 		}
 		return corev1.ConditionUnknown
@@ -139,7 +151,12 @@ func assessEnd(pod *corev1.Pod, end *corev1.ContainerStateTerminated) Assessment
 	a := Assessment{Phase: Ended, Reason: problem.PodKilled, NeverApplied: told.Stage == job.StagePreparing}
 	switch {
 	case end.Reason == "StartError" || end.Reason == "ContainerCannotRun":
-		return Assessment{Phase: Refused, Reason: problem.PodNotStarted, NeverApplied: true, Cause: "its container cannot run: " + end.Message}
+		return Assessment{
+			Phase:        Refused,
+			Reason:       problem.PodNotStarted,
+			NeverApplied: true,
+			Cause:        "its container cannot run: " + end.Message,
+		}
 	case end.Reason == "ContainerStatusUnknown":
 		a.Phase, a.Cause = Gone, "lost its container: "+cmp.Or(pod.Status.Message, end.Message)
 	case told.Reason != "":
@@ -175,8 +192,10 @@ func obstacle(pod *corev1.Pod) (cause string, final bool) {
 		case ended != nil && ended.ExitCode != 0:
 			return fmt.Sprintf("its init container %s failed with exit code %d", status.Name, ended.ExitCode), true
 		case waiting == nil:
-		case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}, waiting.Reason):
-			return fmt.Sprintf("the image %s cannot be pulled (%s): %s", status.Image, waiting.Reason, waiting.Message), true
+		case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"},
+			waiting.Reason):
+			return fmt.Sprintf("the image %s cannot be pulled (%s): %s",
+				status.Image, waiting.Reason, waiting.Message), true
 		case waiting.Reason == "CreateContainerConfigError" || waiting.Reason == "CreateContainerError":
 			return fmt.Sprintf("its container %s cannot be created: %s", status.Name, waiting.Message), true
 		}

@@ -19,31 +19,41 @@ func TestOnlyThePodProvesThatNothingWasApplied(t *testing.T) {
 	}
 	const running = "containerStatuses: [{name: terrajob, state: {running: {}}}]"
 	for text, want := range map[string]Assessment{
-		"status: {phase: Pending}":                                                           {Phase: Starting, NeverApplied: true},
-		"status: {phase: Failed, reason: OutOfcpu}":                                          {Phase: Refused, NeverApplied: true},
-		"status: {" + running + "}":                                                          {Phase: Running},
-		"status: {phase: Failed, " + running + "}":                                           {Phase: Gone},
-		ended(`reason: OOMKilled, message: '{"stage":"preparing"}'`):                         {Phase: Ended, NeverApplied: true},
-		ended(`reason: OOMKilled, message: '{"stage":"applying"}'`):                          {Phase: Ended},
-		ended("reason: Error"):                                                               {Phase: Ended},
-		ended("reason: StartError"):                                                          {Phase: Refused, NeverApplied: true},
-		ended("reason: ContainerStatusUnknown"):                                              {Phase: Gone},
+		"status: {phase: Pending}": {
+			Phase: Starting, NeverApplied: true,
+		},
+		"status: {phase: Failed, reason: OutOfcpu}": {
+			Phase: Refused, NeverApplied: true,
+		},
+		"status: {" + running + "}":                {Phase: Running},
+		"status: {phase: Failed, " + running + "}": {Phase: Gone},
+		ended(`reason: OOMKilled, message: '{"stage":"preparing"}'`): {
+			Phase: Ended, NeverApplied: true,
+		},
+		ended(`reason: OOMKilled, message: '{"stage":"applying"}'`): {Phase: Ended},
+		ended("reason: Error"):                  {Phase: Ended},
+		ended("reason: StartError"):             {Phase: Refused, NeverApplied: true},
+		ended("reason: ContainerStatusUnknown"): {Phase: Gone},
 		"{metadata: {deletionTimestamp: '2000-01-01T00:00:00Z'}, status: {" + running + "}}": {Phase: Unreachable},
 	} {
 		var pod corev1.Pod
 		err := yaml.UnmarshalStrict([]byte(text), &pod)
-		if got := Assess(&batchv1.Job{}, []corev1.Pod{pod}, "", time.Now()); err != nil || got.Phase != want.Phase || got.NeverApplied != want.NeverApplied {
+		got := Assess(&batchv1.Job{}, []corev1.Pod{pod}, "", time.Now())
+		if err != nil || got.Phase != want.Phase || got.NeverApplied != want.NeverApplied {
 			t.Errorf("%s: got %+v, %v", text, got, err)
 		}
 	}
-	if got := Assess(&batchv1.Job{}, []corev1.Pod{{}}, "another pod", time.Now()); got.Phase != Gone || got.NeverApplied {
+	got := Assess(&batchv1.Job{}, []corev1.Pod{{}}, "another pod", time.Now())
+	if got.Phase != Gone || got.NeverApplied {
 		t.Errorf("without the pod that claimed the run: %+v", got)
 	}
 }
 
 func TestRunIDsAreValidAndDistinct(t *testing.T) {
 	seen := map[string]bool{}
-	for _, name := range []string{"a.b", "a-b", strings.Repeat("a", 253), strings.Repeat("a", 252) + "b", strings.Repeat("a-", 100) + "a"} {
+	for _, name := range []string{
+		"a.b", "a-b", strings.Repeat("a", 253), strings.Repeat("a", 252) + "b", strings.Repeat("a-", 100) + "a",
+	} {
 		id := RunID(name, 999_999_999_999)
 		for _, label := range []string{id, JobName(store.Name{Namespace: "team"}, id, true)} {
 			if len(validation.IsDNS1123Label(label)) > 0 || seen[label] || store.StartedAt(id) != 999_999_999_999 {

@@ -94,34 +94,58 @@ func (l Launch) podSpec(given v1alpha1.PodSpec) corev1.PodSpec {
 		given.InitContainers[i].SecurityContext = restricted(given.InitContainers[i].SecurityContext)
 	}
 	container := l.container(given)
+	volumes := l.mountOwnVolumes(&container)
+	return corev1.PodSpec{
+		RestartPolicy:                 corev1.RestartPolicyNever,
+		Hostname:                      l.Host,
+		EnableServiceLinks:            new(false),
+		ServiceAccountName:            account,
+		AutomountServiceAccountToken:  new(account != ""),
+		TerminationGracePeriodSeconds: new(int64(l.Spec.GracePeriod().Seconds())),
+		SecurityContext: &corev1.PodSecurityContext{
+			RunAsNonRoot:   new(true),
+			RunAsUser:      new(int64(user)),
+			RunAsGroup:     new(int64(user)),
+			FSGroup:        new(int64(user)),
+			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+		InitContainers:            given.InitContainers,
+		Containers:                []corev1.Container{container},
+		Volumes:                   append(volumes, given.Volumes...),
+		ImagePullSecrets:          slices.Concat(l.Defaults.ImagePullSecrets, given.ImagePullSecrets),
+		NodeSelector:              merged(l.Defaults.NodeSelector, given.NodeSelector),
+		Tolerations:               slices.Concat(l.Defaults.Tolerations, given.Tolerations),
+		Affinity:                  given.Affinity,
+		TopologySpreadConstraints: given.TopologySpreadConstraints,
+		HostAliases:               given.HostAliases,
+		PriorityClassName:         given.PriorityClassName,
+	}
+}
+
+// mountOwnVolumes adds the order and the scratch folders to a container, and returns their volumes. The template may
+// mount something else as home or /tmp.
+func (l Launch) mountOwnVolumes(container *corev1.Container) []corev1.Volume {
+	given := container.VolumeMounts
 	volumes := []corev1.Volume{{Name: "terrajob-order", VolumeSource: corev1.VolumeSource{
 		Secret: &corev1.SecretVolumeSource{SecretName: OrderPrefix + l.Run.Job, DefaultMode: new(int32(0o440))},
 	}}}
-	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "terrajob-order", MountPath: job.OrderFolder, ReadOnly: true})
+	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{
+		Name: "terrajob-order", MountPath: job.OrderFolder, ReadOnly: true,
+	})
 	for _, scratch := range []corev1.VolumeMount{
-		{Name: "terrajob-work", MountPath: job.WorkFolder}, {Name: "terrajob-home", MountPath: job.HomeFolder}, {Name: "terrajob-tmp", MountPath: "/tmp"},
+		{Name: "terrajob-work", MountPath: job.WorkFolder}, {Name: "terrajob-home", MountPath: job.HomeFolder},
+		{Name: "terrajob-tmp", MountPath: "/tmp"},
 	} {
-		volumes = append(volumes, corev1.Volume{Name: scratch.Name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
-		if !slices.ContainsFunc(given.VolumeMounts, func(m corev1.VolumeMount) bool {
+		volumes = append(volumes, corev1.Volume{
+			Name: scratch.Name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}},
+		})
+		if !slices.ContainsFunc(given, func(m corev1.VolumeMount) bool {
 			return m.MountPath == scratch.MountPath && m.MountPath != job.WorkFolder
 		}) {
 			container.VolumeMounts = append(container.VolumeMounts, scratch)
 		}
 	}
-	return corev1.PodSpec{
-		RestartPolicy: corev1.RestartPolicyNever, Hostname: l.Host, EnableServiceLinks: new(false),
-		ServiceAccountName: account, AutomountServiceAccountToken: new(account != ""),
-		TerminationGracePeriodSeconds: new(int64(l.Spec.GracePeriod().Seconds())),
-		SecurityContext: &corev1.PodSecurityContext{
-			RunAsNonRoot: new(true), RunAsUser: new(int64(user)), RunAsGroup: new(int64(user)), FSGroup: new(int64(user)),
-			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		},
-		InitContainers: given.InitContainers, Containers: []corev1.Container{container}, Volumes: append(volumes, given.Volumes...),
-		ImagePullSecrets: slices.Concat(l.Defaults.ImagePullSecrets, given.ImagePullSecrets),
-		NodeSelector:     merged(l.Defaults.NodeSelector, given.NodeSelector), Tolerations: slices.Concat(l.Defaults.Tolerations, given.Tolerations),
-		Affinity: given.Affinity, TopologySpreadConstraints: given.TopologySpreadConstraints,
-		HostAliases: given.HostAliases, PriorityClassName: given.PriorityClassName,
-	}
+	return volumes
 }
 
 func (l Launch) container(given v1alpha1.PodSpec) corev1.Container {
@@ -130,14 +154,20 @@ func (l Launch) container(given v1alpha1.PodSpec) corev1.Container {
 		env = append(env, corev1.EnvVar{Name: name, Value: l.Defaults.Env[name]})
 	}
 	env = append(append(env, PodEnv(&given)...), corev1.EnvVar{
-		Name: job.PodUIDVariable, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.uid"}},
+		Name:      job.PodUIDVariable,
+		ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.uid"}},
 	})
 	if len(given.Resources.Limits)+len(given.Resources.Requests) == 0 {
 		given.Resources = l.Defaults.Resources
 	}
 	return corev1.Container{
-		Name: job.Container, Image: Image(l.Spec, l.Defaults), Command: []string{job.Program}, Env: env,
-		Resources: given.Resources, VolumeMounts: given.VolumeMounts, SecurityContext: restricted(given.SecurityContext),
+		Name:            job.Container,
+		Image:           Image(l.Spec, l.Defaults),
+		Command:         []string{job.Program},
+		Env:             env,
+		Resources:       given.Resources,
+		VolumeMounts:    given.VolumeMounts,
+		SecurityContext: restricted(given.SecurityContext),
 	}
 }
 

@@ -70,5 +70,10 @@ func Owner(object metav1.Object) (store.Name, bool) {
 func Meta(owner store.Name, namespace, name string) metav1.ObjectMeta {
 	labels := Selector(owner)
 	labels["app.kubernetes.io/managed-by"] = "terrajob"
-	return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: labels, Annotations: map[string]string{v1alpha1.AnnotationTerraform: owner.String()}}
+	return metav1.ObjectMeta{
+		Namespace:   namespace,
+		Name:        name,
+		Labels:      labels,
+		Annotations: map[string]string{v1alpha1.AnnotationTerraform: owner.String()},
+	}
 }

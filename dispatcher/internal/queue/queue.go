@@ -33,8 +33,13 @@ type waiter struct {
 // zero is none.
 func New(total, perNamespace int, wake func(store.Name)) *Queue {
 	return &Queue{
-		total: total, perNamespace: perNamespace, wake: wake,
-		holders: map[store.Name]time.Duration{}, waiting: map[store.Name]waiter{}, running: map[string]int{}, served: map[string]uint64{},
+		total:        total,
+		perNamespace: perNamespace,
+		wake:         wake,
+		holders:      map[store.Name]time.Duration{},
+		waiting:      map[store.Name]waiter{},
+		running:      map[string]int{},
+		served:       map[string]uint64{},
 	}
 }
 
@@ -95,7 +100,8 @@ func (q *Queue) admit(asking store.Name) {
 	for q.total == 0 || len(q.holders) < q.total {
 		var best store.Name
 		for name := range q.waiting {
-			if (q.perNamespace == 0 || q.running[name.Namespace] < q.perNamespace) && (best == store.Name{} || q.before(name, best)) {
+			if (q.perNamespace == 0 || q.running[name.Namespace] < q.perNamespace) &&
+				(best == store.Name{} || q.before(name, best)) {
 				best = name
 			}
 		}

@@ -37,7 +37,8 @@ func TestAnEditGoesBeforeTwoHundredDriftChecks(t *testing.T) {
 	for i := range 200 {
 		askers += fmt.Sprint("a", i, " ")
 	}
-	if got, atOnce := order(4, 0, askers+"AEDIT"); !strings.HasPrefix(got, "a0 a1 a2 a3 aedit a4") || atOnce != 4 || len(strings.Fields(got)) != 201 {
+	got, atOnce := order(4, 0, askers+"AEDIT")
+	if !strings.HasPrefix(got, "a0 a1 a2 a3 aedit a4") || atOnce != 4 || len(strings.Fields(got)) != 201 {
 		t.Errorf("%d at once, in the order %.40s", atOnce, got)
 	}
 }

@@ -18,8 +18,15 @@ import (
 
 // restConfig takes the server and its CA from the RunnerCluster, and from the Secret only inline credentials.
 func restConfig(cluster *v1alpha1.RunnerCluster, data map[string][]byte) (*rest.Config, error) {
-	config := &rest.Config{Host: cluster.Spec.Server, QPS: -1, UserAgent: "terrajob-dispatcher", BearerToken: strings.TrimSpace(string(data["token"]))}
-	config.CAData, config.CertData, config.KeyData = []byte(cluster.Spec.CA), data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey]
+	config := &rest.Config{
+		Host:        cluster.Spec.Server,
+		QPS:         -1,
+		UserAgent:   "terrajob-dispatcher",
+		BearerToken: strings.TrimSpace(string(data["token"])),
+	}
+	config.CAData = []byte(cluster.Spec.CA)
+	config.CertData = data[corev1.TLSCertKey]
+	config.KeyData = data[corev1.TLSPrivateKeyKey]
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return noRedirects{next} })
 	if kubeconfig := data["kubeconfig"]; kubeconfig != nil {
 		if err := takeInline(config, kubeconfig); err != nil {
@@ -39,7 +46,8 @@ func takeInline(config *rest.Config, kubeconfig []byte) error {
 	}
 	for _, user := range parsed.AuthInfos {
 		if user.Exec != nil || user.AuthProvider != nil {
-			return errors.New("its kubeconfig would run a plugin (exec or auth-provider); give a token or a certificate inline")
+			return errors.New(
+				"its kubeconfig would run a plugin (exec or auth-provider); give a token or a certificate inline")
 		}
 		if user.TokenFile != "" || user.ClientCertificate != "" || user.ClientKey != "" {
 			return errors.New("its kubeconfig would read a file; give the token or certificate inline")
@@ -73,7 +81,9 @@ func (s *Site) Check(ctx context.Context) error {
 	} {
 		for verb := range strings.FieldsSeq(need.verbs) {
 			review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
-				ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: s.Namespace, Group: need.group, Resource: need.resource, Verb: verb},
+				ResourceAttributes: &authorizationv1.ResourceAttributes{
+					Namespace: s.Namespace, Group: need.group, Resource: need.resource, Verb: verb,
+				},
 			}}
 			if err := s.Live.Create(ctx, review); err != nil {
 				return s.Explain(err)
@@ -84,7 +94,9 @@ func (s *Site) Check(ctx context.Context) error {
 		}
 	}
 	if len(missing) > 0 {
-		return problem.Stall(problem.ClusterInvalid, "The identity may not %s in the namespace %s. Apply manifests/runner-cluster there.", strings.Join(missing, ", "), s.Namespace)
+		return problem.Stall(problem.ClusterInvalid,
+			"The identity may not %s in the namespace %s. Apply manifests/runner-cluster there.",
+			strings.Join(missing, ", "), s.Namespace)
 	}
 	return nil
 }

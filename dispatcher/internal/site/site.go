@@ -73,21 +73,25 @@ func (r *Registry) Open(ctx context.Context, namespace, name string) (*Site, err
 	}
 	key, cluster := client.ObjectKey{Namespace: namespace, Name: name}, &v1alpha1.RunnerCluster{}
 	if err := r.Local.Cache.Get(ctx, key, cluster); apierrors.IsNotFound(err) {
-		return nil, problem.Stall(problem.ClusterInvalid, "RunnerCluster %s does not exist. Create it, or correct spec.clusterRef.", key)
+		return nil, problem.Stall(problem.ClusterInvalid,
+			"RunnerCluster %s does not exist. Create it, or correct spec.clusterRef.", key)
 	} else if err != nil {
 		return nil, err
 	}
 	var secret corev1.Secret
-	if err := r.Local.Live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: cluster.Spec.CredentialSecretRef.Name}, &secret); client.IgnoreNotFound(err) != nil {
+	if err := r.Local.Live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: cluster.Spec.CredentialSecretRef.Name},
+		&secret); client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
 	live, err := r.connect(cluster, &secret)
 	if err != nil {
-		return nil, problem.Stall(problem.ClusterInvalid, "RunnerCluster %s cannot use the Secret %s: %v.", name, cluster.Spec.CredentialSecretRef.Name, err)
+		return nil, problem.Stall(problem.ClusterInvalid, "RunnerCluster %s cannot use the Secret %s: %v.",
+			name, cluster.Spec.CredentialSecretRef.Name, err)
 	}
 	defaults := r.Local.Defaults
 	if own := cluster.Spec.PodDefaults; own != nil {
-		own.Image, own.TerraformImage = cmp.Or(own.Image, defaults.Image), cmp.Or(own.TerraformImage, defaults.TerraformImage)
+		own.Image = cmp.Or(own.Image, defaults.Image)
+		own.TerraformImage = cmp.Or(own.TerraformImage, defaults.TerraformImage)
 		defaults = *own
 	}
 	return &Site{
@@ -97,7 +101,8 @@ func (r *Registry) Open(ctx context.Context, namespace, name string) (*Site, err
 }
 
 func (r *Registry) connect(cluster *v1alpha1.RunnerCluster, secret *corev1.Secret) (client.Client, error) {
-	key, version := client.ObjectKeyFromObject(cluster), fmt.Sprint(cluster.UID, cluster.Generation, " ", secret.ResourceVersion)
+	key := client.ObjectKeyFromObject(cluster)
+	version := fmt.Sprint(cluster.UID, cluster.Generation, " ", secret.ResourceVersion)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if known := r.remotes[key]; known != nil && known.version == version {
@@ -144,7 +149,9 @@ func (r *Registry) forget(key client.ObjectKey) {
 // watch wakes objects as their pods change. It may miss events, since open runs are looked at on a timer too.
 func (r *Registry) watch(ctx context.Context, watcher client.WithWatch, there, here string) {
 	for ctx.Err() == nil {
-		if events, err := watcher.Watch(ctx, &corev1.PodList{}, client.InNamespace(there), client.HasLabels{v1alpha1.LabelRun}); err == nil {
+		events, err := watcher.Watch(ctx, &corev1.PodList{}, client.InNamespace(there),
+			client.HasLabels{v1alpha1.LabelRun})
+		if err == nil {
 			for event := range events.ResultChan() {
 				if changed, isPod := event.Object.(*corev1.Pod); isPod {
 					if owner, owned := pod.Owner(changed); owned && owner.Namespace == here {
@@ -169,6 +176,7 @@ func mapper() meta.RESTMapper {
 	} {
 		known.Add(kind, meta.RESTScopeNamespace)
 	}
-	known.Add(schema.GroupVersionKind{Group: "authorization.k8s.io", Version: "v1", Kind: "SelfSubjectAccessReview"}, meta.RESTScopeRoot)
+	known.Add(schema.GroupVersionKind{Group: "authorization.k8s.io", Version: "v1", Kind: "SelfSubjectAccessReview"},
+		meta.RESTScopeRoot)
 	return known
 }

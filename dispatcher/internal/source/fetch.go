@@ -80,7 +80,8 @@ func explain(what string, err error) error {
 
 func (f *Fetcher) checkAddress(address, namespace string) error {
 	parsed, err := url.Parse(address)
-	if err != nil || (parsed.Scheme != "http" && parsed.Scheme != "https") || parsed.User != nil || parsed.RawQuery != "" || parsed.Path != path.Clean(parsed.Path) {
+	if err != nil || (parsed.Scheme != "http" && parsed.Scheme != "https") || parsed.User != nil ||
+		parsed.RawQuery != "" || parsed.Path != path.Clean(parsed.Path) {
 		return errors.New("has a URL that is not a plain http or https one")
 	}
 	name := strings.TrimSuffix(strings.ToLower(parsed.Hostname()), ".")
@@ -89,12 +90,16 @@ func (f *Fetcher) checkAddress(address, namespace string) error {
 		return host == name || host == name+":"+parsed.Port() || (wild && strings.HasSuffix(name, suffix))
 	})
 	if !allowed {
-		return fmt.Errorf("is on the host %q, which is not allowed. An administrator can add it to the chart's artifactHosts", parsed.Host)
+		return fmt.Errorf(
+			"is on the host %q, which is not allowed. An administrator can add it to the chart's artifactHosts",
+			parsed.Host)
 	}
 	// Flux serves every namespace's artifacts to anyone, under /KIND/NAMESPACE/NAME/.
 	segments := strings.Split(parsed.Path, "/")
 	isKind := func(kind string) bool { return strings.EqualFold(kind, segments[1]) }
-	if len(segments) > 4 && (slices.ContainsFunc(FluxKinds, isKind) || isKind("HelmChart") || isKind("HelmRepository")) && segments[2] != namespace {
+	if len(segments) > 4 &&
+		(slices.ContainsFunc(FluxKinds, isKind) || isKind("HelmChart") || isKind("HelmRepository")) &&
+		segments[2] != namespace {
 		return fmt.Errorf("belongs to the namespace %.63q", segments[2])
 	}
 	return nil
@@ -170,7 +175,9 @@ func (f *Fetcher) FromConfigMap(what string, configMap *corev1.ConfigMap) (*Tree
 		}
 		return job.WriteArchive(w, func(add func(job.Entry, io.Reader) error) (err error) {
 			for _, name := range names {
-				entry := job.Entry{Path: name, Size: int64(len(files[name])), Executable: bytes.HasPrefix(files[name], []byte("#!"))}
+				entry := job.Entry{
+					Path: name, Size: int64(len(files[name])), Executable: bytes.HasPrefix(files[name], []byte("#!")),
+				}
 				err = errors.Join(err, add(entry, bytes.NewReader(files[name])))
 			}
 			return err

@@ -25,7 +25,7 @@ func TestSlowDownloadHoldsNobodyUp(t *testing.T) {
 			}
 			return pending
 		}
-		awaitPending(downloadPatience)
+		_ = awaitPending(downloadPatience)
 		<-awaitPending(0).Done
 		if _, err := d.await("key", fetch); !errors.Is(err, failure) || fetches != 1 {
 			t.Errorf("got %v after %d fetches, want the failure of one", err, fetches)

@@ -62,7 +62,8 @@ func (r *reach) scanText(text string, continues bool) {
 		if !slices.Contains(strings.Split(word, "/"), "..") {
 			continue
 		}
-		if span[0] > 0 && strings.ContainsRune("%$", rune(text[span[0]-1])) { // A verb or a variable stands for the folder.
+		// A verb or a variable stands for the folder.
+		if span[0] > 0 && strings.ContainsRune("%$", rune(text[span[0]-1])) {
 			_, word, _ = strings.Cut(word, "/")
 		}
 		r.paths = append(r.paths, strings.Clone(strings.TrimLeft(word, "/")))
@@ -85,7 +86,9 @@ func (r *reach) scanHCL(content []byte) {
 		case *hclsyntax.TemplateExpr:
 			r.scanTemplate(node)
 		case *hclsyntax.FunctionCallExpr:
-			if len(node.Args) > 0 && (readsFile.MatchString(node.Name) && !isAnchored(node.Args[0]) || node.Name == "dirname" && usesPath(node)) {
+			if len(node.Args) > 0 &&
+				(readsFile.MatchString(node.Name) && !isAnchored(node.Args[0]) ||
+					node.Name == "dirname" && usesPath(node)) {
 				r.unsure = true
 			}
 		}
@@ -150,7 +153,8 @@ func isAnchored(expression hclsyntax.Expression) bool {
 	case *hclsyntax.ScopeTraversalExpr:
 		return expression.Traversal.RootName() == "path"
 	case *hclsyntax.FunctionCallExpr:
-		return (expression.Name == "abspath" || expression.Name == "pathexpand") && len(expression.Args) == 1 && isAnchored(expression.Args[0])
+		return (expression.Name == "abspath" || expression.Name == "pathexpand") && len(expression.Args) == 1 &&
+			isAnchored(expression.Args[0])
 	case *hclsyntax.TemplateExpr:
 		parts := expression.Parts
 		if len(parts) > 1 && isAnchored(parts[0]) {
@@ -166,5 +170,7 @@ func isAnchored(expression hclsyntax.Expression) bool {
 }
 
 func usesPath(expression hclsyntax.Expression) bool {
-	return slices.ContainsFunc(expression.Variables(), func(t hcl.Traversal) bool { return t.RootName() == "path" || t.RootName() == "local" })
+	return slices.ContainsFunc(expression.Variables(), func(t hcl.Traversal) bool {
+		return t.RootName() == "path" || t.RootName() == "local"
+	})
 }

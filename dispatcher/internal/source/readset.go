@@ -30,7 +30,13 @@ type readSet struct {
 
 // Readable returns a digest of all that a stack can read. When that cannot be worked out, it covers the whole tree.
 func (t *Tree) Readable(stack Stack) string {
-	set := &readSet{tree: t, seen: map[string]bool{}, files: map[string]file{}, paths: map[string]bool{}, joiners: map[string]bool{}}
+	set := &readSet{
+		tree:    t,
+		seen:    map[string]bool{},
+		files:   map[string]file{},
+		paths:   map[string]bool{},
+		joiners: map[string]bool{},
+	}
 	set.root, _ = t.links.Resolve(stack.Folder, nil)
 	set.add(stack.Folder)
 	for _, pattern := range stack.Paths {

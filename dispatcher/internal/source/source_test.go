@@ -58,19 +58,27 @@ func TestWhatAStackReads(t *testing.T) {
 		"x = <<END\nrun ../b/main.tf\nEND\n" + `y = file("../../absent.x")`: "stacks/b/main.tf",
 	} {
 		files := map[string]string{
-			"stacks/a/main.tf": main, "stacks/a/README.md": "See ../../README.md", "stacks/a/object.yaml": "apiVersion: terrajob.dev/v1alpha1", "link": "-> data",
-			"stacks/b/main.tf": "", "modules/net/main.tf": `module "m" { source = "../base" }`, "modules/base/main.tf": "",
+			"stacks/a/main.tf":                   main,
+			"stacks/a/README.md":                 "See ../../README.md",
+			"stacks/a/object.yaml":               "apiVersion: terrajob.dev/v1alpha1",
+			"link":                               "-> data",
+			"stacks/b/main.tf":                   "",
+			"modules/net/main.tf":                `module "m" { source = "../base" }`,
+			"modules/base/main.tf":               "",
 			"modules/net/example/main.tf":        `module "m" { source = "../" }`,
 			"modules/net/examples/basic/main.tf": `module "m" { source = "../.." }`,
 			"modules/net/zip/main.tf":            `source_dir = "${path.module}/${var.folder}"`,
-			"data/a.json":                        "", "data/b c.json": "", "README.md": "",
+			"data/a.json":                        "",
+			"data/b c.json":                      "",
+			"README.md":                          "",
 		}
 		before := treeOf(t, files).Readable(Stack{Folder: "stacks/a"})
 		var read []string
 		for _, name := range slices.Sorted(maps.Keys(files)) {
 			changed := maps.Clone(files)
 			changed[name] += "\n"
-			inOwnOrSubfolder := name == "stacks/a/main.tf" || name == "stacks/a/README.md" || strings.Count(name, "/") > 2
+			inOwnOrSubfolder := name == "stacks/a/main.tf" || name == "stacks/a/README.md" ||
+				strings.Count(name, "/") > 2
 			if name != "link" && !inOwnOrSubfolder && treeOf(t, changed).Readable(Stack{Folder: "stacks/a"}) != before {
 				read = append(read, name)
 			}
@@ -84,10 +92,17 @@ func TestWhatAStackReads(t *testing.T) {
 func TestArtifactHostsAreAnAllowList(t *testing.T) {
 	fetcher := NewFetcher([]string{"source.flux.test", "*.cdn.test", "exact.test:81"})
 	for address, allowed := range map[string]bool{
-		"http://source.flux.test./gitrepository/team/a/b.tar.gz": true, "https://a.cdn.test/x": true, "http://exact.test:81/x": true,
-		"http://source.flux.test/gitrepository/other/a/b.tar.gz": false, "http://source.flux.test/gitrepository/team/../other/a/b.tar.gz": false,
-		"http://source.flux.test.evil.test/x": false, "http://source.flux.test@evil.test/x": false, "http://evilcdn.test/x": false,
-		"http://exact.test:82/x": false, "file://source.flux.test/x": false, "http://source.flux.test": false,
+		"http://source.flux.test./gitrepository/team/a/b.tar.gz": true,
+		"https://a.cdn.test/x":                                           true,
+		"http://exact.test:81/x":                                         true,
+		"http://source.flux.test/gitrepository/other/a/b.tar.gz":         false,
+		"http://source.flux.test/gitrepository/team/../other/a/b.tar.gz": false,
+		"http://source.flux.test.evil.test/x":                            false,
+		"http://source.flux.test@evil.test/x":                            false,
+		"http://evilcdn.test/x":                                          false,
+		"http://exact.test:82/x":                                         false,
+		"file://source.flux.test/x":                                      false,
+		"http://source.flux.test":                                        false,
 	} {
 		if err := fetcher.checkAddress(address, "team"); (err == nil) != allowed {
 			t.Errorf("%s: %v", address, err)
@@ -97,7 +112,8 @@ func TestArtifactHostsAreAnAllowList(t *testing.T) {
 
 func TestOversizedArtifactIsRefusedUnread(t *testing.T) {
 	artifact := Artifact{URL: "http://127.0.0.1:1/x", Digest: "sha256:00", Size: job.MaxSourceSize + 1}
-	if _, err := NewFetcher([]string{"127.0.0.1"}).FromArtifact(t.Context(), "it", "team", artifact); !strings.Contains(fmt.Sprint(err), "over the limit of 1024 MiB") {
+	_, err := NewFetcher([]string{"127.0.0.1"}).FromArtifact(t.Context(), "it", "team", artifact)
+	if !strings.Contains(fmt.Sprint(err), "over the limit of 1024 MiB") {
 		t.Error(err)
 	}
 }

@@ -96,7 +96,8 @@ func indexFile(entry job.Entry, content io.Reader, buffer []byte) (file, error) 
 func isYAMLOrJSON(name string) bool {
 	extension := path.Ext(name)
 	return extension == ".yaml" || extension == ".yml" ||
-		(extension == ".json" && !job.IsModuleFile(path.Base(name), "opentofu") && !strings.HasSuffix(name, ".tfvars.json"))
+		(extension == ".json" && !job.IsModuleFile(path.Base(name), "opentofu") &&
+			!strings.HasSuffix(name, ".tfvars.json"))
 }
 
 // Walk visits every entry.
@@ -114,7 +115,9 @@ func (t *Tree) below(name string) []file {
 		return t.files
 	}
 	find := func(name string) (int, bool) {
-		return slices.BinarySearchFunc(t.files, name, func(f file, name string) int { return strings.Compare(f.path, name) })
+		return slices.BinarySearchFunc(t.files, name, func(f file, name string) int {
+			return strings.Compare(f.path, name)
+		})
 	}
 	if i, found := find(name); found {
 		return t.files[i : i+1]

@@ -26,8 +26,9 @@ func (r *Registry) open(ctx context.Context, settings Settings) (*Zone, error) {
 		return nil, err
 	}
 	if err := store.Probe(ctx, bucket); store.IsDamage(err) {
-		return nil, problem.Stall(problem.StoreRefused, "The store of the zone %s does not honour write-once PUTs (If-None-Match: *), "+
-			"on which terrajob's lock rests. Use one that does, such as AWS S3, R2 or MinIO.", settings.Name)
+		return nil, problem.Stall(problem.StoreRefused,
+			"The store of the zone %s does not honour write-once PUTs (If-None-Match: *), "+
+				"on which terrajob's lock rests. Use one that does, such as AWS S3, R2 or MinIO.", settings.Name)
 	} else if err != nil {
 		return nil, err
 	}
@@ -37,7 +38,9 @@ func (r *Registry) open(ctx context.Context, settings Settings) (*Zone, error) {
 	}
 	keyring, err := crypto.ParseKeyring(secret.Data[v1alpha1.KeyringKey])
 	if err != nil {
-		return nil, problem.Stall(problem.KeyringMismatch, "The key %s of Secret %s/%s is damaged: %v. Restore it from a backup.", v1alpha1.KeyringKey, secret.Namespace, secret.Name, err)
+		return nil, problem.Stall(problem.KeyringMismatch,
+			"The key %s of Secret %s/%s is damaged: %v. Restore it from a backup.",
+			v1alpha1.KeyringKey, secret.Namespace, secret.Name, err)
 	}
 	opened, err := store.New(bucket, keyring, settings.Recovery)
 	if err != nil {
@@ -53,11 +56,14 @@ func (r *Registry) open(ctx context.Context, settings Settings) (*Zone, error) {
 func (r *Registry) connect(ctx context.Context, settings Settings) (store.Bucket, error) {
 	if name := settings.CredentialsSecret; name != "" {
 		var secret corev1.Secret
-		if err := r.Live.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: name}, &secret); client.IgnoreNotFound(err) != nil {
+		err := r.Live.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: name}, &secret)
+		if client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
 		if !settings.Config.SetCredentials(secret.Data) {
-			return nil, problem.Stall(problem.StoreRefused, "The zone %s needs the Secret %s/%s, with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.", settings.Name, r.Namespace, name)
+			return nil, problem.Stall(problem.StoreRefused,
+				"The zone %s needs the Secret %s/%s, with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.",
+				settings.Name, r.Namespace, name)
 		}
 	}
 	bucket, err := r.Connect(settings.Name, settings.Config)
@@ -69,7 +75,8 @@ func (r *Registry) connect(ctx context.Context, settings Settings) (store.Bucket
 
 // keyringSecret returns the zone's keyring, and makes one only for an unused prefix.
 func (r *Registry) keyringSecret(ctx context.Context, settings Settings, bucket store.Bucket) (*corev1.Secret, error) {
-	key, secret := client.ObjectKey{Namespace: r.Namespace, Name: v1alpha1.KeyringSecretName(settings.Name)}, &corev1.Secret{}
+	key := client.ObjectKey{Namespace: r.Namespace, Name: v1alpha1.KeyringSecretName(settings.Name)}
+	secret := &corev1.Secret{}
 	if err := r.Live.Get(ctx, key, secret); !apierrors.IsNotFound(err) {
 		return secret, err
 	}
@@ -78,16 +85,20 @@ func (r *Registry) keyringSecret(ctx context.Context, settings Settings, bucket 
 		return nil, err
 	}
 	if !unused {
-		return nil, problem.Stall(problem.KeyringMismatch, "The bucket %s already holds a store under %q, and its keyring, Secret %s, is missing. "+
-			`Restore the original from a backup or with "terrajob keys recover", or choose an unused prefix.`, settings.Config.Bucket, settings.Config.Prefix, key)
+		return nil, problem.Stall(problem.KeyringMismatch,
+			"The bucket %s already holds a store under %q, and its keyring, Secret %s, is missing. "+
+				`Restore the original from a backup or with "terrajob keys recover", or choose an unused prefix.`,
+			settings.Config.Bucket, settings.Config.Prefix, key)
 	}
 	keyring, err := crypto.NewKeyring(time.Now())
 	if err != nil {
 		return nil, err
 	}
 	secret = &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Annotations: map[string]string{annotationUnclaimed: "true"}},
-		Data:       map[string][]byte{v1alpha1.KeyringKey: keyring.Marshal()},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: key.Namespace, Name: key.Name, Annotations: map[string]string{annotationUnclaimed: "true"},
+		},
+		Data: map[string][]byte{v1alpha1.KeyringKey: keyring.Marshal()},
 	}
 	if err := r.Live.Create(ctx, secret); !apierrors.IsAlreadyExists(err) {
 		return secret, err
@@ -96,7 +107,9 @@ func (r *Registry) keyringSecret(ctx context.Context, settings Settings, bucket 
 	return secret, r.Live.Get(ctx, key, secret)
 }
 
-func (r *Registry) checkOwnership(ctx context.Context, settings Settings, opened *store.Store, secret *corev1.Secret) error {
+func (r *Registry) checkOwnership(
+	ctx context.Context, settings Settings, opened *store.Store, secret *corev1.Secret,
+) error {
 	err := opened.Check(ctx)
 	if _, unclaimed := secret.Annotations[annotationUnclaimed]; unclaimed {
 		if errors.Is(err, store.ErrUnused) {
@@ -114,11 +127,15 @@ func Mismatch(settings Settings, opened *store.Store, err error) error {
 	bucket, prefix, keyring := settings.Config.Bucket, settings.Config.Prefix, v1alpha1.KeyringSecretName(settings.Name)
 	switch {
 	case errors.Is(err, store.ErrUnused):
-		return problem.Stall(problem.KeyringMismatch, "The bucket %s is empty under %q, but the keyring %s belongs to the store %s, which was in use. "+
-			"Point terrajob at the original bucket and prefix, or restore them.", bucket, prefix, keyring, opened.Keyring().StoreID())
+		return problem.Stall(problem.KeyringMismatch,
+			"The bucket %s is empty under %q, but the keyring %s belongs to the store %s, which was in use. "+
+				"Point terrajob at the original bucket and prefix, or restore them.", bucket, prefix, keyring,
+			opened.Keyring().StoreID())
 	case store.IsDamage(err):
-		return problem.Stall(problem.KeyringMismatch, "The keyring %s is not the one of the store in the bucket %s under %q (%v). "+
-			`Restore the original keyring from a backup or with "terrajob keys recover".`, keyring, bucket, prefix, err)
+		return problem.Stall(problem.KeyringMismatch,
+			"The keyring %s is not the one of the store in the bucket %s under %q (%v). "+
+				`Restore the original keyring from a backup or with "terrajob keys recover".`, keyring, bucket, prefix,
+			err)
 	}
 	return err
 }

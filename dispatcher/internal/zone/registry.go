@@ -92,18 +92,21 @@ func (r *Registry) Select(ctx context.Context, namespace *corev1.Namespace, curr
 		selector, err := metav1.LabelSelectorAsSelector(&zone.Spec.NamespaceSelector)
 		if err != nil {
 			// Falling back to another zone would put this one's state where it may not be.
-			return Settings{}, problem.Stall(problem.ZoneConflict, "The namespaceSelector of TrustZone %s is invalid: %v.", zone.Name, err)
+			return Settings{}, problem.Stall(problem.ZoneConflict,
+				"The namespaceSelector of TrustZone %s is invalid: %v.", zone.Name, err)
 		}
 		if !selector.Matches(labels.Set(namespace.Labels)) {
 			continue
 		}
 		if zone.DeletionTimestamp != nil && zone.Name != current {
-			return Settings{}, problem.Stall(problem.ZoneConflict, "The namespace is in TrustZone %s, which is being deleted.", zone.Name)
+			return Settings{}, problem.Stall(problem.ZoneConflict,
+				"The namespace is in TrustZone %s, which is being deleted.", zone.Name)
 		}
 		settings, names = r.SettingsOf(&zone), append(names, zone.Name)
 	}
 	if len(names) > 1 {
-		return Settings{}, problem.Stall(problem.ZoneConflict, "The namespace is selected by the TrustZones %s. Change its labels or their selectors so that one is left.",
+		return Settings{}, problem.Stall(problem.ZoneConflict,
+			"The namespace is selected by the TrustZones %s. Change its labels or their selectors so that one is left.",
 			strings.Join(slices.Sorted(slices.Values(names)), " and "))
 	}
 	return settings, nil
@@ -116,9 +119,11 @@ func (r *Registry) SettingsOf(zone *v1alpha1.TrustZone) Settings {
 		Name: zone.Name, Config: storeconfig.Of(spec.Store), CredentialsSecret: spec.Store.CredentialsSecretName,
 		Recovery: spec.RecoveryRecipients, Policy: spec.Policy, Teardown: spec.TeardownNamespace,
 		Retention: store.Retention{
-			Runs: spec.Retention.Runs.Or(fallback.Runs), Workspaces: spec.Retention.Workspaces.Or(fallback.Workspaces),
-			State: spec.Retention.State.Or(fallback.State), StateVersions: cmp.Or(spec.Retention.StateVersions, fallback.StateVersions),
-			Floor: fallback.Floor,
+			Runs:          spec.Retention.Runs.Or(fallback.Runs),
+			Workspaces:    spec.Retention.Workspaces.Or(fallback.Workspaces),
+			State:         spec.Retention.State.Or(fallback.State),
+			StateVersions: cmp.Or(spec.Retention.StateVersions, fallback.StateVersions),
+			Floor:         fallback.Floor,
 		},
 	}
 }
@@ -183,7 +188,8 @@ func (r *Registry) Check(ctx context.Context, settings Settings) (*Zone, error) 
 
 // Unavailable explains a failed request to a zone's store.
 func Unavailable(zone string, err error) error {
-	return problem.Wait(problem.StoreUnavailable, "In the zone %s %s. Check the store's address, bucket and credentials; terrajob keeps trying.",
+	return problem.Wait(problem.StoreUnavailable,
+		"In the zone %s %s. Check the store's address, bucket and credentials; terrajob keeps trying.",
 		zone, strings.TrimSuffix(err.Error(), "."))
 }
 
@@ -196,7 +202,8 @@ func (r *Registry) version(ctx context.Context, settings Settings) (string, erro
 	for _, name := range []string{v1alpha1.KeyringSecretName(settings.Name), settings.CredentialsSecret} {
 		secret := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
 		if name != "" {
-			if err := r.Cache.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: name}, secret); client.IgnoreNotFound(err) != nil {
+			err := r.Cache.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: name}, secret)
+			if client.IgnoreNotFound(err) != nil {
 				return "", err
 			}
 		}

@@ -24,7 +24,8 @@ func demo() error {
 	case kubeconfig == "":
 		release, err = up()
 	case name == "":
-		return errors.New(`with CLUSTER, set IMAGE to an image that the cluster can pull; "make image IMAGE=..." pushes one`)
+		return errors.New(
+			`with CLUSTER, set IMAGE to an image that the cluster can pull; "make image IMAGE=..." pushes one`)
 	default:
 		release, err = install.Existing(kubeconfig, name, cmp.Or(os.Getenv("STORE_IMAGE"), install.MinIOImage))
 	}
@@ -34,6 +35,7 @@ func demo() error {
 	script := exec.Command("bash", "-c", demoScript)
 	script.Dir = tools.Root()
 	script.Env = append(os.Environ(), "KUBECONFIG="+release.Kubeconfig,
-		"PATH="+strings.Join([]string{filepath.Join(tools.Root(), "bin"), tools.Local("bin"), os.Getenv("PATH")}, string(os.PathListSeparator)))
+		"PATH="+strings.Join([]string{filepath.Join(tools.Root(), "bin"), tools.Local("bin"), os.Getenv("PATH")},
+			string(os.PathListSeparator)))
 	return show(script)
 }

@@ -33,7 +33,8 @@ func dist() error {
 		return err
 	}
 	flags := []string{"-trimpath", "-ldflags=-s -w -X main.version=" + version}
-	for platform := range strings.FieldsSeq(cmp.Or(os.Getenv("PLATFORMS"), "linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64")) {
+	for platform := range strings.FieldsSeq(cmp.Or(os.Getenv("PLATFORMS"),
+		"linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64")) {
 		if err := archiveCLI(folder, version, platform, flags); err != nil {
 			return err
 		}
@@ -49,7 +50,9 @@ func dist() error {
 			return err
 		}
 	}
-	if _, err := tools.Run(tools.Path("helm"), "package", "manifests/chart", "--version", version, "--app-version", version, "--destination", folder); err != nil {
+	_, err := tools.Run(tools.Path("helm"), "package", "manifests/chart", "--version", version, "--app-version",
+		version, "--destination", folder)
+	if err != nil {
 		return err
 	}
 	return writeChecksums(folder)
@@ -63,10 +66,12 @@ func archiveCLI(folder, version, platform string, flags []string) error {
 		return err
 	}
 	defer os.RemoveAll(staging)
-	build := exec.Command("go", slices.Concat([]string{"build", "-o", staging + "/"}, flags, []string{"./cmd/terrajob"})...)
+	build := exec.Command("go",
+		slices.Concat([]string{"build", "-o", staging + "/"}, flags, []string{"./cmd/terrajob"})...)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+architecture)
 	licence, err := os.ReadFile("LICENSE")
-	if err := errors.Join(err, show(build), os.WriteFile(filepath.Join(staging, "LICENSE"), licence, 0o644)); err != nil {
+	if err := errors.Join(err, show(build),
+		os.WriteFile(filepath.Join(staging, "LICENSE"), licence, 0o644)); err != nil {
 		return err
 	}
 	var packed bytes.Buffer

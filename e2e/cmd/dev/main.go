@@ -20,11 +20,16 @@ import (
 func main() {
 	cluster.BecomeInitIfAsked()
 	commands := map[string]func() error{
-		"up": func() error { _, err := up(); return err }, "down": down, "demo": demo, "image": buildImage, "dist": dist,
+		"up":         func() error { _, err := up(); return err },
+		"down":       down,
+		"demo":       demo,
+		"image":      buildImage,
+		"dist":       dist,
 		"lint-tools": func() error { return tools.Install(tools.Clients, tools.Linters) },
 	}
 	if len(os.Args) != 2 || commands[os.Args[1]] == nil {
-		fmt.Fprintln(os.Stderr, "usage: dev", strings.Join(slices.Sorted(maps.Keys(commands)), "|"), `(see "make help")`)
+		fmt.Fprintln(os.Stderr, "usage: dev", strings.Join(slices.Sorted(maps.Keys(commands)), "|"),
+			`(see "make help")`)
 		os.Exit(2)
 	}
 	if err := commands[os.Args[1]](); err != nil {

@@ -25,8 +25,10 @@ func up() (*install.Release, error) {
 		tools.Say("The sealed cluster needs %s, so kind is used", strings.Join(missing, "; "))
 		return upKind()
 	}
-	return nil, fmt.Errorf("the local cluster needs %s. Provide that; or have Docker and micromamba, and kind is used instead; "+
-		"or use a cluster of your own, with \"make demo CLUSTER=path/to/kubeconfig IMAGE=an-image-it-can-pull\"", strings.Join(missing, "; "))
+	return nil, fmt.Errorf("the local cluster needs %s. Provide that; or have Docker and micromamba, "+
+		"and kind is used instead; "+
+		"or use a cluster of your own, with \"make demo CLUSTER=path/to/kubeconfig IMAGE=an-image-it-can-pull\"",
+		strings.Join(missing, "; "))
 }
 
 func upSealed() (*install.Release, error) {
@@ -68,7 +70,8 @@ func kindProgram() (string, error) {
 func upKind() (*install.Release, error) {
 	const tag = "terrajob.test/terrajob:dev"
 	kind, err := kindProgram()
-	if err := errors.Join(err, tools.Install(tools.Clients), os.WriteFile(tools.Local("kind-in-use"), nil, 0o600)); err != nil {
+	if err := errors.Join(err, tools.Install(tools.Clients),
+		os.WriteFile(tools.Local("kind-in-use"), nil, 0o600)); err != nil {
 		return nil, err
 	}
 	kubeconfig := tools.Local("kubeconfig")
@@ -100,7 +103,8 @@ func down() error {
 	err := cluster.Down(tools.Local("cluster"))
 	if os.Remove(tools.Local("kind-in-use")) == nil {
 		kind, findErr := kindProgram()
-		err = errors.Join(err, findErr, show(exec.Command(kind, "delete", "cluster", "--name", kindName, "--kubeconfig", tools.Local("kubeconfig"))))
+		err = errors.Join(err, findErr, show(exec.Command(kind, "delete", "cluster", "--name", kindName, "--kubeconfig",
+			tools.Local("kubeconfig"))))
 	}
 	return errors.Join(err, os.RemoveAll(tools.Local("kubeconfig")))
 }

@@ -82,7 +82,8 @@ func mountCgroups(v2 bool) error {
 func delegateControllers() error {
 	leaf := filepath.Join(cgroupRoot, "init")
 	controllers, err := os.ReadFile(filepath.Join(cgroupRoot, "cgroup.controllers"))
-	if err := errors.Join(err, os.MkdirAll(leaf, 0o755), os.WriteFile(filepath.Join(leaf, "cgroup.procs"), []byte("0"), 0o644)); err != nil {
+	if err := errors.Join(err, os.MkdirAll(leaf, 0o755),
+		os.WriteFile(filepath.Join(leaf, "cgroup.procs"), []byte("0"), 0o644)); err != nil {
 		return err
 	}
 	enable := "+" + strings.Join(strings.Fields(string(controllers)), " +")

@@ -108,7 +108,8 @@ func (c *Cluster) save() error {
 // Up starts a cluster in place of any that was in the folder, and returns when it is ready.
 func Up(config Config) (*Cluster, error) {
 	c := &Cluster{Config: config, Bin: tools.Local("bin")}
-	if err := errors.Join(tools.Install(tools.Clients, tools.Node), Down(config.Folder), os.MkdirAll(c.path("log"), 0o700)); err != nil {
+	err := errors.Join(tools.Install(tools.Clients, tools.Node), Down(config.Folder), os.MkdirAll(c.path("log"), 0o700))
+	if err != nil {
 		return nil, err
 	}
 	if err := c.spawn(); err != nil {
@@ -116,7 +117,8 @@ func Up(config Config) (*Cluster, error) {
 	}
 	if err := c.boot(); err != nil {
 		log, _ := os.ReadFile(c.path("log/init.log"))
-		return nil, errors.Join(fmt.Errorf("the cluster did not start; its logs are in %s: %w\n%s", c.path("log"), err, log), c.end())
+		return nil, errors.Join(fmt.Errorf("the cluster did not start; its logs are in %s: %w\n%s",
+			c.path("log"), err, log), c.end())
 	}
 	return c, nil
 }
@@ -125,7 +127,8 @@ func (c *Cluster) boot() error {
 	await := func(args ...string) error {
 		return tools.Await(bootLimit, func() error { _, err := c.Kubectl(args...); return err })
 	}
-	if err := cmp.Or(tools.Await(20*time.Second, func() error { return c.control("ping", "cluster") }), c.Start("etcd", "kube-apiserver")); err != nil {
+	if err := cmp.Or(tools.Await(20*time.Second, func() error { return c.control("ping", "cluster") }),
+		c.Start("etcd", "kube-apiserver")); err != nil {
 		return err
 	}
 	if !c.WithoutNode {
@@ -137,7 +140,9 @@ func (c *Cluster) boot() error {
 		return err
 	}
 	if !c.WithoutNode {
-		if err := cmp.Or(c.Start("kube-scheduler", "kubelet", "coredns", "kube-proxy"), await("wait", "node/"+NodeName, "--for=condition=Ready", "--timeout=1s")); err != nil {
+		err := cmp.Or(c.Start("kube-scheduler", "kubelet", "coredns", "kube-proxy"),
+			await("wait", "node/"+NodeName, "--for=condition=Ready", "--timeout=1s"))
+		if err != nil {
 			return err
 		}
 	}
@@ -149,7 +154,8 @@ func (c *Cluster) loadPause() error {
 	if err != nil {
 		return err
 	}
-	pause, err := (&image.Builder{}).OfProgram(busybox, true, "sh", "-c", "trap exit TERM; /usr/local/bin/busybox sleep inf & wait")
+	pause, err := (&image.Builder{}).OfProgram(busybox, true, "sh", "-c",
+		"trap exit TERM; /usr/local/bin/busybox sleep inf & wait")
 	if err != nil {
 		return err
 	}
@@ -161,7 +167,8 @@ func (c *Cluster) loadPause() error {
 
 // Kubectl runs kubectl with full rights.
 func (c *Cluster) Kubectl(args ...string) (string, error) {
-	return tools.Run(tools.Path("kubectl"), append([]string{"--kubeconfig", c.Kubeconfig(), "--cache-dir", c.path("kubectl")}, args...)...)
+	return tools.Run(tools.Path("kubectl"),
+		append([]string{"--kubeconfig", c.Kubeconfig(), "--cache-dir", c.path("kubectl")}, args...)...)
 }
 
 // Command returns a command that runs in the cluster's network and mount namespaces.

@@ -21,13 +21,21 @@ func (c *Cluster) writeConfig() error {
 		return err
 	}
 	token := rand.Text()
-	fill := strings.NewReplacer("$FOLDER", c.Folder, "$NODE_IP", NodeIP, "$PAUSE", pauseImage, "$TOKEN", token, "$CA", base64.StdEncoding.EncodeToString(certificate))
+	fill := strings.NewReplacer("$FOLDER", c.Folder, "$NODE_IP", NodeIP, "$PAUSE", pauseImage, "$TOKEN", token, "$CA",
+		base64.StdEncoding.EncodeToString(certificate))
 	for name, text := range map[string]string{
-		"tls.crt": string(certificate), "tls.key": string(key), "tokens.csv": "$TOKEN,admin,admin,system:masters\n",
-		"kubeconfig": strings.ReplaceAll(kubeconfig, "$SERVER", c.API), "kubeconfig.inside": strings.ReplaceAll(kubeconfig, "$SERVER", apiAddress),
-		"cni/10-local.conflist": network, "containerd.toml": containerd, "Corefile": corefile, "kubelet.yaml": kubelet,
+		"tls.crt":               string(certificate),
+		"tls.key":               string(key),
+		"tokens.csv":            "$TOKEN,admin,admin,system:masters\n",
+		"kubeconfig":            strings.ReplaceAll(kubeconfig, "$SERVER", c.API),
+		"kubeconfig.inside":     strings.ReplaceAll(kubeconfig, "$SERVER", apiAddress),
+		"cni/10-local.conflist": network,
+		"containerd.toml":       containerd,
+		"Corefile":              corefile,
+		"kubelet.yaml":          kubelet,
 	} {
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(c.path(name)), 0o700), os.WriteFile(c.path(name), []byte(fill.Replace(text)), 0o600))
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(c.path(name)), 0o700),
+			os.WriteFile(c.path(name), []byte(fill.Replace(text)), 0o600))
 	}
 	return err
 }
@@ -37,20 +45,26 @@ func (c *Cluster) commandOf(component string) []string {
 	const asAdmin = "--kubeconfig=kubeconfig.inside "
 	args := strings.Fields(map[string]string{
 		// Without frequent progress notices, this etcd makes watches on quiet resources time out.
-		"etcd": "--data-dir=etcd --listen-client-urls=http://127.0.0.1:2379 --advertise-client-urls=http://127.0.0.1:2379 " +
+		"etcd": "--data-dir=etcd --listen-client-urls=http://127.0.0.1:2379 " +
+			"--advertise-client-urls=http://127.0.0.1:2379 " +
 			"--experimental-watch-progress-notify-interval=1s",
 		"containerd": "--config=containerd.toml",
 		"minio":      "server --address=" + storeAddress + " minio",
 		"kube-apiserver": "--etcd-servers=http://127.0.0.1:2379 --advertise-address=" + NodeIP + " --cert-dir=certs " +
-			"--tls-cert-file=tls.crt --tls-private-key-file=tls.key --token-auth-file=tokens.csv --authorization-mode=RBAC " +
-			"--service-account-key-file=tls.key --service-account-signing-key-file=tls.key --service-account-issuer=https://kubernetes.default.svc " +
+			"--tls-cert-file=tls.crt --tls-private-key-file=tls.key --token-auth-file=tokens.csv " +
+			"--authorization-mode=RBAC " +
+			"--service-account-key-file=tls.key --service-account-signing-key-file=tls.key " +
+			"--service-account-issuer=https://kubernetes.default.svc " +
 			"--service-cluster-ip-range=10.96.0.0/24 --kubelet-preferred-address-types=InternalIP",
-		"kube-controller-manager": asAdmin + "--leader-elect=false --secure-port=0 --service-account-private-key-file=tls.key --root-ca-file=tls.crt " +
+		"kube-controller-manager": asAdmin +
+			"--leader-elect=false --secure-port=0 --service-account-private-key-file=tls.key --root-ca-file=tls.crt " +
 			"--kube-api-qps=200 --kube-api-burst=400",
 		"kube-scheduler": asAdmin + "--leader-elect=false --secure-port=0",
 		"kubelet":        asAdmin + "--config=kubelet.yaml --cert-dir=certs --node-ip=" + NodeIP,
 		"coredns":        "-conf Corefile",
-		"kube-proxy":     asAdmin + "--conntrack-max-per-core=0 --oom-score-adj=0 --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0",
+		"kube-proxy": asAdmin +
+			"--conntrack-max-per-core=0 --oom-score-adj=0 --conntrack-tcp-timeout-established=0 " +
+			"--conntrack-tcp-timeout-close-wait=0",
 	}[component])
 	if component == "kubelet" {
 		args = append(args, "--root-dir="+c.path("kubelet"))
@@ -61,8 +75,10 @@ func (c *Cluster) commandOf(component string) []string {
 // componentEnv is all that components get. The KMS key lets MinIO honour server-side encryption headers.
 func (c *Cluster) componentEnv() []string {
 	return []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + c.Folder, "MINIO_ROOT_USER=" + StoreUser, "MINIO_ROOT_PASSWORD=" + StorePassword,
-		"MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_KMS_SECRET_KEY=local:" + base64.StdEncoding.EncodeToString(make([]byte, 32)),
+		"PATH=" + os.Getenv("PATH"), "HOME=" + c.Folder, "MINIO_ROOT_USER=" + StoreUser,
+		"MINIO_ROOT_PASSWORD=" + StorePassword,
+		"MINIO_UPDATE=off", "MINIO_BROWSER=off",
+		"MINIO_KMS_SECRET_KEY=local:" + base64.StdEncoding.EncodeToString(make([]byte, 32)),
 	}
 }
 
@@ -74,7 +90,8 @@ users: [{name: terrajob-local, user: {token: "$TOKEN"}}]
 contexts: [{name: terrajob-local, context: {cluster: terrajob-local, user: terrajob-local}}]
 `
 
-const network = `{"cniVersion": "0.4.0", "name": "local", "plugins": [{"type": "bridge", "bridge": "cni0", "isDefaultGateway": true,
+const network = `{"cniVersion": "0.4.0", "name": "local", "plugins": [{"type": "bridge", "bridge": "cni0",
+	"isDefaultGateway": true,
   "ipam": {"type": "host-local", "subnet": "10.244.0.0/22", "dataDir": "/run/ipam"}}]}
 `
 

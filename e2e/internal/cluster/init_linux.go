@@ -92,11 +92,14 @@ func seal() error {
 	} {
 		if _, err := os.Stat("/proc/sys/" + setting); err == nil {
 			standIn := "/run/" + path.Base(setting)
-			errs = append(errs, os.WriteFile(standIn, []byte(value), 0o644), unix.Mount(standIn, "/proc/sys/"+setting, "", unix.MS_BIND, ""))
+			errs = append(errs, os.WriteFile(standIn, []byte(value), 0o644),
+				unix.Mount(standIn, "/proc/sys/"+setting, "", unix.MS_BIND, ""))
 		}
 	}
-	for _, command := range []string{"link set lo up", "link add cni0 type bridge", "link set cni0 address 02:00:00:00:00:01",
-		"addr add " + NodeIP + "/22 dev cni0", "link set cni0 up", "route add 10.96.0.0/24 dev cni0"} {
+	for _, command := range []string{
+		"link set lo up", "link add cni0 type bridge", "link set cni0 address 02:00:00:00:00:01",
+		"addr add " + NodeIP + "/22 dev cni0", "link set cni0 up", "route add 10.96.0.0/24 dev cni0",
+	} {
 		_, err := tools.Run("ip", strings.Fields(command)...)
 		errs = append(errs, err)
 	}

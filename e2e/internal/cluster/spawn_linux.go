@@ -45,12 +45,16 @@ func (c *Cluster) spawn() (err error) {
 	c.Cgroups, errs[5] = makeCgroups(fmt.Sprintf("terrajob-%.6x", sha256.Sum256([]byte(c.Folder))))
 	self, err := os.Executable()
 	log, logErr := os.Create(c.path("log/init.log"))
-	if err := errors.Join(append(errs[:], err, logErr, os.Chmod(c.socket(), 0o600), c.writeConfig(), c.save())...); err != nil {
+	if err := errors.Join(append(errs[:], err, logErr, os.Chmod(c.socket(), 0o600), c.writeConfig(),
+		c.save())...); err != nil {
 		return err
 	}
 	defer log.Close()
 	command := exec.Command("sh", append([]string{"-c", enter, self}, c.Cgroups...)...)
-	command.Env = []string{initVariable + "=" + c.Folder, "PATH=" + c.Bin + ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
+	command.Env = []string{
+		initVariable + "=" + c.Folder,
+		"PATH=" + c.Bin + ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+	}
 	command.Dir, command.Stdout, command.Stderr, command.ExtraFiles = c.Folder, log, log, files[:]
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := command.Start(); err != nil {

@@ -18,10 +18,13 @@ import (
 const passwd = "root:x:0:0::/root:/bin/sh\nrunner:x:65532:65532::/home/runner:/bin/bash\n"
 
 var (
-	basePackages = strings.Fields("bash dash coreutils findutils grep sed tar gzip curl git openssh-client ca-certificates netbase")
+	basePackages = strings.Fields(
+		"bash dash coreutils findutils grep sed tar gzip curl git openssh-client ca-certificates netbase")
 	// unneeded matches the dependencies that only installing packages needs.
-	unneeded  = regexp.MustCompile(`^(perl|libperl|liberror-perl|debconf|dpkg|adduser|passwd|login|libpam|git-man|usrmerge|base-files|libdb5|libgdbm)`)
-	unwanted  = regexp.MustCompile(`^usr/share/(man|info|locale|lintian|bash-completion|gitweb)/|^usr/share/doc/[^/]+/.`)
+	unneeded = regexp.MustCompile(`^(perl|libperl|liberror-perl|debconf|dpkg|adduser|passwd|login|` +
+		`libpam|git-man|usrmerge|base-files|libdb5|libgdbm)`)
+	unwanted = regexp.MustCompile(
+		`^usr/share/(man|info|locale|lintian|bash-completion|gitweb)/|^usr/share/doc/[^/]+/.`)
 	mergedUsr = []string{"bin", "sbin", "lib", "lib64"}
 )
 
@@ -42,7 +45,8 @@ func writeBase(l *layer) error {
 		}
 	}
 	release, _ := os.ReadFile("/etc/os-release")
-	return errors.Join(err, l.addText("etc/ssl/certs/ca-certificates.crt", roots.String()), l.addText("etc/os-release", string(release)),
+	return errors.Join(err, l.addText("etc/ssl/certs/ca-certificates.crt", roots.String()),
+		l.addText("etc/os-release", string(release)),
 		l.addText("etc/passwd", passwd), l.addText("etc/group", "root:x:0:\nrunner:x:65532:\n"),
 		l.add(&tar.Header{Typeflag: tar.TypeDir, Name: "tmp", Mode: 0o1777}, nil),
 		l.add(&tar.Header{Typeflag: tar.TypeDir, Name: "home/runner", Mode: 0o755, Uid: 65532, Gid: 65532}, nil))
@@ -52,12 +56,14 @@ func downloadPackages() ([]string, error) {
 	tools.Say("Downloading Debian's packages for the image: %s", strings.Join(basePackages, ", "))
 	folder := tools.Local("layers", "debian")
 	status := filepath.Join(folder, "status") // Empty, so that apt fetches every dependency.
-	if err := errors.Join(tools.UpdateDebianLists(), os.RemoveAll(folder), os.MkdirAll(filepath.Join(folder, "partial"), 0o755), os.WriteFile(status, nil, 0o644)); err != nil {
+	if err := errors.Join(tools.UpdateDebianLists(), os.RemoveAll(folder),
+		os.MkdirAll(filepath.Join(folder, "partial"), 0o755), os.WriteFile(status, nil, 0o644)); err != nil {
 		return nil, err
 	}
 	_, err := tools.Run("apt-get", append([]string{
 		"install", "--download-only", "--yes", "--quiet", "--no-install-recommends", "-o", "Debug::NoLocking=true",
-		"-o", "Dir::State::status=" + status, "-o", "Dir::Cache::archives=" + folder, "-o", "Dir::Cache::pkgcache=", "-o", "Dir::Cache::srcpkgcache=",
+		"-o", "Dir::State::status=" + status, "-o", "Dir::Cache::archives=" + folder, "-o", "Dir::Cache::pkgcache=",
+		"-o", "Dir::Cache::srcpkgcache=",
 	}, basePackages...)...)
 	if err != nil {
 		return nil, err
@@ -85,7 +91,8 @@ func addPackage(l *layer, file string, roots *strings.Builder) error {
 		}
 		switch {
 		case unwanted.MatchString(header.Name) && path.Base(header.Name) != "copyright":
-		case header.Typeflag == tar.TypeSymlink && merged(header.Linkname) == header.Name: // From one side of the merge to the other.
+			// From one side of the merge to the other.
+		case header.Typeflag == tar.TypeSymlink && merged(header.Linkname) == header.Name:
 		case strings.HasPrefix(header.Name, "usr/share/ca-certificates/"):
 			_, err = io.Copy(roots, archive)
 		default:

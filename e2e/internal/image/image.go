@@ -57,7 +57,11 @@ func (b *Builder) Build(spec Spec) (v1.Image, error) {
 		recipes = append(recipes, recipe{"providers", string(pins), writeProviders})
 	}
 	recipes = append(recipes,
-		recipe{engine, string(pins), func(l *layer) error { return l.addFile("usr/local/bin/"+engine, tools.Path(engine)) }},
+		recipe{
+			engine,
+			string(pins),
+			func(l *layer) error { return l.addFile("usr/local/bin/"+engine, tools.Path(engine)) },
+		},
 		recipe{"terrajob", "", b.writePrograms})
 	return b.assemble(recipes, v1.Config{
 		User: "65532:65532", Entrypoint: []string{"/usr/local/bin/terrajob-dispatcher"},
@@ -69,7 +73,10 @@ func (b *Builder) Build(spec Spec) (v1.Image, error) {
 // OfProgram returns an image that holds one program, on the base layer unless it is static.
 func (b *Builder) OfProgram(program string, static bool, args ...string) (v1.Image, error) {
 	inside := "/usr/local/bin/" + filepath.Base(program)
-	recipes := []recipe{{"base", strings.Join(basePackages, " ") + passwd, writeBase}, {filepath.Base(program), "", func(l *layer) error { return l.addFile(inside[1:], program) }}}
+	recipes := []recipe{
+		{"base", strings.Join(basePackages, " ") + passwd, writeBase},
+		{filepath.Base(program), "", func(l *layer) error { return l.addFile(inside[1:], program) }},
+	}
 	if static {
 		recipes = recipes[1:]
 	}
@@ -77,7 +84,9 @@ func (b *Builder) OfProgram(program string, static bool, args ...string) (v1.Ima
 }
 
 func (b *Builder) assemble(recipes []recipe, config v1.Config) (v1.Image, error) {
-	built, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, Config: config, RootFS: v1.RootFS{Type: "layers"}})
+	built, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
+		OS: "linux", Architecture: runtime.GOARCH, Config: config, RootFS: v1.RootFS{Type: "layers"},
+	})
 	if b.layers == nil {
 		b.layers = map[string]v1.Layer{}
 	}
@@ -105,7 +114,9 @@ func (b *Builder) writePrograms(l *layer) error {
 // BuildPrograms builds the three programs into bin.
 func BuildPrograms(flags ...string) error {
 	tools.Say("Building terrajob")
-	build := exec.Command("go", slices.Concat([]string{"build", "-ldflags=-s -w"}, flags, []string{"-o", "bin/", "./cmd/terrajob", "./cmd/terrajob-dispatcher", "./cmd/terrajob-job"})...)
+	build := exec.Command("go", slices.Concat([]string{"build", "-ldflags=-s -w"}, flags, []string{
+		"-o", "bin/", "./cmd/terrajob", "./cmd/terrajob-dispatcher", "./cmd/terrajob-job",
+	})...)
 	build.Dir, build.Env = tools.Root(), append(os.Environ(), "CGO_ENABLED=0")
 	_, err := tools.Output(build)
 	return err
@@ -120,7 +131,12 @@ func writeProviders(l *layer) error {
 			return "usr/local/share/terraform/plugins/" + host + strings.TrimPrefix(program, mirror)
 		}
 		err = errors.Join(err, l.addFile(place("registry.terraform.io"), program),
-			l.add(&tar.Header{Typeflag: tar.TypeLink, Name: place("registry.opentofu.org"), Linkname: place("registry.terraform.io"), Mode: 0o755}, nil))
+			l.add(&tar.Header{
+				Typeflag: tar.TypeLink,
+				Name:     place("registry.opentofu.org"),
+				Linkname: place("registry.terraform.io"),
+				Mode:     0o755,
+			}, nil))
 	}
 	return err
 }

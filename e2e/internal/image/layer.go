@@ -18,7 +18,8 @@ import (
 	"github.com/terrajob/terrajob/e2e/internal/tools"
 )
 
-// A recipe makes one layer. It is kept under .local for as long as its version stays; without one, it is made each time.
+// A recipe makes one layer. It is kept under .local for as long as its version stays; without one, it is made each
+// time.
 type recipe struct {
 	name, version string
 	write         func(*layer) error

@@ -31,7 +31,8 @@ spec:
     - name: minio
       image: %[3]q
       command: [sh, -c, "mkdir -p /data/store/%[4]s && exec minio server /data/store"]
-      env: [{name: HOME, value: /data}, {name: MINIO_ROOT_USER, value: %[5]s}, {name: MINIO_ROOT_PASSWORD, value: %[6]s}, {name: MINIO_UPDATE, value: "off"}]
+      env: [{name: HOME, value: /data}, {name: MINIO_ROOT_USER, value: %[5]s},
+            {name: MINIO_ROOT_PASSWORD, value: %[6]s}, {name: MINIO_UPDATE, value: "off"}]
       readinessProbe: {httpGet: {path: /minio/health/ready, port: 9000}, periodSeconds: 1}
       volumeMounts: [{name: data, mountPath: /data}]
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
@@ -40,7 +41,8 @@ spec:
 // StartStorePod runs MinIO in a pod behind a Service of the same name, with the bucket Bucket.
 func (r *Release) StartStorePod(name, storeImage string) error {
 	err := tools.Await(30*time.Second, func() error { // A new namespace has no service account yet.
-		return r.Apply(fmt.Sprintf(storePod, name, Namespace, storeImage, Bucket, cluster.StoreUser, cluster.StorePassword))
+		return r.Apply(fmt.Sprintf(storePod, name, Namespace, storeImage, Bucket, cluster.StoreUser,
+			cluster.StorePassword))
 	})
 	if err == nil {
 		_, err = r.Kubectl("", "wait", "--namespace", Namespace, "pod/"+name, "--for=condition=Ready", "--timeout=5m")
@@ -55,13 +57,17 @@ func Existing(kubeconfig, terrajobImage, storeImage string) (*Release, error) {
 		return nil, err
 	}
 	r := &Release{Kubeconfig: kubeconfig, Image: terrajobImage, RecoveryKey: tools.Local("recovery.key")}
-	found, err := r.Kubectl("", "get", "deployments", "--all-namespaces", "--output=name", "--selector=app.kubernetes.io/name=terrajob")
+	found, err := r.Kubectl("", "get", "deployments", "--all-namespaces", "--output=name",
+		"--selector=app.kubernetes.io/name=terrajob")
 	if err != nil || found != "" {
 		tools.Say("Using the terrajob that the cluster has")
 		return r, err
 	}
 	tools.Say("Installing terrajob, and a store whose data goes with its pod")
-	for _, step := range []func() error{r.Prepare, func() error { return r.StartStorePod("store", storeImage) }, func() error { return r.Install() }, r.AwaitReady} {
+	for _, step := range []func() error{
+		r.Prepare, func() error { return r.StartStorePod("store", storeImage) }, func() error { return r.Install() },
+		r.AwaitReady,
+	} {
 		if err := step(); err != nil {
 			return nil, err
 		}

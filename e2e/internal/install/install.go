@@ -65,8 +65,12 @@ func (r *Release) Helm(args ...string) error {
 
 // Install installs or upgrades the release, with further values, and does not wait.
 func (r *Release) Install(values ...string) error {
-	args := []string{"upgrade", "--install", "--force-conflicts", "terrajob", cmp.Or(r.Chart, filepath.Join(tools.Root(), "manifests", "chart"))}
-	for _, value := range slices.Concat([]string{"image=" + r.Image, "jobs.terraformImage=" + r.TerraformImage}, r.Values, values) {
+	args := []string{
+		"upgrade", "--install", "--force-conflicts", "terrajob",
+		cmp.Or(r.Chart, filepath.Join(tools.Root(), "manifests", "chart")),
+	}
+	for _, value := range slices.Concat([]string{"image=" + r.Image, "jobs.terraformImage=" + r.TerraformImage},
+		r.Values, values) {
 		args = append(args, "--set", value)
 	}
 	return r.Helm(args...)
@@ -84,7 +88,8 @@ func (r *Release) AwaitReady() error {
 
 // RestrictedNamespace is the manifest of a namespace that enforces restricted Pod Security.
 func RestrictedNamespace(name string) string {
-	return fmt.Sprintf("---\n{apiVersion: v1, kind: Namespace, metadata: {name: %q, labels: {pod-security.kubernetes.io/enforce: restricted}}}\n", name)
+	return fmt.Sprintf("---\n{apiVersion: v1, kind: Namespace, metadata: {name: %q, "+
+		"labels: {pod-security.kubernetes.io/enforce: restricted}}}\n", name)
 }
 
 // Prepare makes the namespaces, the store's credentials and a recovery key, and sets the values that go with them.
@@ -93,9 +98,13 @@ func (r *Release) Prepare() error {
 	if err != nil {
 		return err
 	}
-	r.Values = append([]string{"store.endpoint=" + StoreURL, "store.bucket=" + Bucket, "recovery.recipients={" + recipient + "}", "teardownNamespace=" + Teardown}, r.Values...)
+	r.Values = append([]string{
+		"store.endpoint=" + StoreURL, "store.bucket=" + Bucket, "recovery.recipients={" + recipient + "}",
+		"teardownNamespace=" + Teardown,
+	}, r.Values...)
 	return r.Apply(RestrictedNamespace(Namespace) + RestrictedNamespace(Teardown) + fmt.Sprintf(`---
-{apiVersion: v1, kind: Secret, metadata: {name: terrajob-store, namespace: %s}, stringData: {AWS_ACCESS_KEY_ID: %s, AWS_SECRET_ACCESS_KEY: %s}}
+{apiVersion: v1, kind: Secret, metadata: {name: terrajob-store, namespace: %s},
+ stringData: {AWS_ACCESS_KEY_ID: %s, AWS_SECRET_ACCESS_KEY: %s}}
 `, Namespace, cluster.StoreUser, cluster.StorePassword))
 }
 
@@ -113,7 +122,9 @@ func (r *Release) recoveryRecipient() (string, error) {
 
 // S3 returns a client of a local cluster's store.
 func S3(c *cluster.Cluster) (*minio.Client, error) {
-	return minio.New(c.Store, &minio.Options{Creds: credentials.NewStaticV4(cluster.StoreUser, cluster.StorePassword, ""), Region: "us-east-1"})
+	return minio.New(c.Store, &minio.Options{
+		Creds: credentials.NewStaticV4(cluster.StoreUser, cluster.StorePassword, ""), Region: "us-east-1",
+	})
 }
 
 // Local builds the images, and installs or upgrades terrajob in a local cluster.

@@ -29,11 +29,20 @@ var (
 		"terraform-provider-local=2.9.0", "terraform-provider-archive=2.8.0",
 	}}
 	Node = Set{
-		name:   "node",
-		conda:  []string{"kubernetes-server=1.34.3", "kubernetes-node=1.34.3", "etcd=3.4.16", "coredns=1.8.4", "minio-server=2025.01.20.14.49.07"},
-		debian: []string{"containerd", "runc", "containernetworking-plugins", "iptables", "iproute2", "busybox-static", "util-linux"},
+		name: "node",
+		conda: []string{
+			"kubernetes-server=1.34.3", "kubernetes-node=1.34.3", "etcd=3.4.16", "coredns=1.8.4",
+			"minio-server=2025.01.20.14.49.07",
+		},
+		debian: []string{
+			"containerd", "runc", "containernetworking-plugins", "iptables", "iproute2", "busybox-static", "util-linux",
+		},
 	}
-	Testing = Set{name: "testing", conda: []string{"flux=2.8.8", "minio-client=2025.08.13.08.35.41"}, debian: []string{"age", "jq", "prometheus"}}
+	Testing = Set{
+		name:   "testing",
+		conda:  []string{"flux=2.8.8", "minio-client=2025.08.13.08.35.41"},
+		debian: []string{"age", "jq", "prometheus"},
+	}
 	Linters = Set{name: "linters", conda: []string{"golangci-lint=2.12.2", "actionlint=1.7.12"}}
 	Kind    = Set{name: "kind", conda: []string{"kubernetes-kind=0.31.0"}}
 	AWS     = Set{name: "aws", conda: []string{"terraform-provider-aws=6.46.0"}}
@@ -68,7 +77,8 @@ func Missing(sets ...Set) (missing []string) {
 			missing = append(missing, "micromamba, mamba or conda on PATH")
 		}
 		if _, err := exec.LookPath("apt-get"); len(set.absentDebian()) > 0 && (err != nil || os.Geteuid() != 0) {
-			missing = append(missing, "the Debian packages "+strings.Join(set.absentDebian(), ", ")+" (or root and apt-get, to install them)")
+			missing = append(missing,
+				"the Debian packages "+strings.Join(set.absentDebian(), ", ")+" (or root and apt-get, to install them)")
 		}
 	}
 	slices.Sort(missing)
@@ -110,13 +120,16 @@ func (s Set) installConda() error {
 	if err := errors.Join(os.RemoveAll(s.Folder()), os.MkdirAll(Local("bin"), 0o755)); err != nil {
 		return err
 	}
-	if _, err := Run(installer(), append([]string{"create", "--yes", "--quiet", "--prefix", s.Folder(), "--override-channels", "--channel", "conda-forge"}, s.conda...)...); err != nil {
+	if _, err := Run(installer(), append([]string{
+		"create", "--yes", "--quiet", "--prefix", s.Folder(), "--override-channels", "--channel", "conda-forge",
+	}, s.conda...)...); err != nil {
 		return err
 	}
 	programs, err := filepath.Glob(filepath.Join(s.Folder(), "bin", "*"))
 	for _, program := range programs {
 		_ = os.Remove(Path(filepath.Base(program)))
-		err = errors.Join(err, os.Symlink(filepath.Join("..", "tools", s.name, "bin", filepath.Base(program)), Path(filepath.Base(program))))
+		err = errors.Join(err, os.Symlink(filepath.Join("..", "tools", s.name, "bin", filepath.Base(program)),
+			Path(filepath.Base(program))))
 	}
 	if err != nil {
 		return err
@@ -126,7 +139,10 @@ func (s Set) installConda() error {
 
 // providedBy names a file that shows that a package's work is done, however it got there.
 var providedBy = map[string]string{
-	"containernetworking-plugins": "/usr/lib/cni/bridge", "iproute2": "ip", "busybox-static": "busybox", "util-linux": "nsenter",
+	"containernetworking-plugins": "/usr/lib/cni/bridge",
+	"iproute2":                    "ip",
+	"busybox-static":              "busybox",
+	"util-linux":                  "nsenter",
 }
 
 func (s Set) absentDebian() []string {
@@ -147,7 +163,9 @@ func (s Set) installDebian() error {
 	if err := UpdateDebianLists(); err != nil {
 		return err
 	}
-	_, err := Run("env", append([]string{"DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "--yes", "--quiet", "--no-install-recommends"}, absent...)...)
+	_, err := Run("env", append([]string{
+		"DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "--yes", "--quiet", "--no-install-recommends",
+	}, absent...)...)
 	return err
 }
 

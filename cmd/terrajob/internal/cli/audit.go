@@ -21,29 +21,38 @@ type auditFlags struct {
 func (a *app) auditCommand() *cobra.Command {
 	var verifying, exporting auditFlags
 	var output format
-	verify := a.offline("verify [NAME]", "Verify the signature, place and chain of every record", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
+	doVerify := func(ctx context.Context, args []string) error {
 		findings, err := a.audit(ctx, &verifying, args, nil)
 		if err != nil {
 			return err
 		}
 		return cmp.Or(write(a, output, findings, func() { a.listFindings(findings) }), verdictOn(findings))
-	})
-	export := a.offline("export [NAME]", "Print every verified record as a line of JSON", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
+	}
+	verify := a.offline("verify [NAME]", "Verify the signature, place and chain of every record", cobra.MaximumNArgs(1),
+		doVerify)
+	doExport := func(ctx context.Context, args []string) error {
 		findings, err := a.audit(ctx, &exporting, args, a.out)
 		return cmp.Or(err, verdictOn(findings))
-	})
+	}
+	export := a.offline("export [NAME]", "Print every verified record as a line of JSON", cobra.MaximumNArgs(1),
+		doExport)
 	for command, flags := range map[*cobra.Command]*auditFlags{verify: &verifying, export: &exporting} {
-		command.Long = command.Short + ". With --store-bucket and --public-key it needs no cluster, only read access to the bucket. " +
+		command.Long = command.Short +
+			". With --store-bucket and --public-key it needs no cluster, only read access to the bucket. " +
 			"Without NAME or --namespace it covers the whole zone."
-		command.Flags().StringVar(&flags.publicKey, "public-key", "", `file from "keys export --public"; without it, the keyring is read from the cluster`)
-		command.Flags().StringVar(&flags.against, "against", "", "an earlier export, against which the removal of the newest records shows")
+		command.Flags().StringVar(&flags.publicKey, "public-key", "",
+			`file from "keys export --public"; without it, the keyring is read from the cluster`)
+		command.Flags().StringVar(&flags.against, "against", "",
+			"an earlier export, against which the removal of the newest records shows")
 		flags.bindStore(command)
 	}
 	output.bind(verify)
 	return parent("audit", "Verify and export the ledgers", verify, export)
 }
 
-func (a *app) audit(ctx context.Context, flags *auditFlags, args []string, export io.Writer) (findings []store.Finding, err error) {
+func (a *app) audit(
+	ctx context.Context, flags *auditFlags, args []string, export io.Writer,
+) (findings []store.Finding, err error) {
 	audit := store.Audit{Export: export}
 	if audit.Keys, err = a.auditKeys(ctx, flags); err != nil {
 		return nil, err
@@ -65,7 +74,8 @@ func (a *app) audit(ctx context.Context, flags *auditFlags, args []string, expor
 		return nil, exitf(exitFinding, "%v", err)
 	}
 	if err == nil && len(findings) == 0 && (len(args) > 0 || namespace != "") {
-		return nil, exitf(exitFinding, "the zone has no ledger of %s/%s, so nothing was verified", cmp.Or(namespace, "*"), append(args, "*")[0])
+		return nil, exitf(exitFinding, "the zone has no ledger of %s/%s, so nothing was verified",
+			cmp.Or(namespace, "*"), append(args, "*")[0])
 	}
 	return append([]store.Finding{}, findings...), err
 }
@@ -97,7 +107,10 @@ func (a *app) readExport(name string, keys crypto.PublicKeys) (map[store.Name]st
 func (a *app) listFindings(findings []store.Finding) {
 	rows := [][]string{{"LEDGER", "VERIFIED", "HEAD", "RESULT"}}
 	for _, finding := range findings {
-		rows = append(rows, []string{finding.String(), fmt.Sprint(finding.Records), fmt.Sprintf("%.16s", finding.Head), cmp.Or(finding.Problem, "ok")})
+		rows = append(rows, []string{
+			finding.String(), fmt.Sprint(finding.Records), fmt.Sprintf("%.16s", finding.Head),
+			cmp.Or(finding.Problem, "ok"),
+		})
 	}
 	a.table(rows)
 }

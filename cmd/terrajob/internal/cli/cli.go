@@ -32,7 +32,8 @@ const (
 	exitFinding   = 5
 )
 
-const overview = `terrajob runs Terraform or OpenTofu from Kubernetes. Installed as kubectl-terrajob, this is a kubectl plugin.
+const overview = `terrajob runs Terraform or OpenTofu from Kubernetes.
+Installed as kubectl-terrajob, this is a kubectl plugin.
 
 Exit codes: 0 success, 1 an error, 2 wrong usage, 3 the request was refused or declined, 4 the run failed,
 5 a check found a fault (audit verify, doctor). exec and shell pass on the code of what they ran.`
@@ -116,13 +117,18 @@ func (a *app) command() *cobra.Command {
 		{"Objects and runs:", []*cobra.Command{
 			a.getCommand(), a.planCommand(), a.approveCommand(), a.syncCommand(), a.logsCommand(), a.historyCommand(),
 			a.runCommand(v1alpha1.ActionCancel, "Interrupt the open run, and keep what it has done in state"),
-			a.suspendCommand("suspend", true, "Start no more runs of an object"), a.suspendCommand("resume", false, "Let a suspended object run again"),
+			a.suspendCommand("suspend", true, "Start no more runs of an object"),
+			a.suspendCommand("resume", false, "Let a suspended object run again"),
 		}},
 		{"State and repair:", []*cobra.Command{
 			a.stateCommand(), a.execCommand(), a.shellCommand(), a.adoptCommand(), a.unlockCommand(),
-			a.runCommand(v1alpha1.ActionRelease, "Close a run whose pod cannot be seen, once you know that it has stopped"),
+			a.runCommand(v1alpha1.ActionRelease,
+				"Close a run whose pod cannot be seen, once you know that it has stopped"),
 		}},
-		{"Administration:", []*cobra.Command{a.doctorCommand(), a.keysCommand(), a.auditCommand(), a.zoneCommand(), a.clusterCommand(), a.migrateCommand()}},
+		{"Administration:", []*cobra.Command{
+			a.doctorCommand(), a.keysCommand(), a.auditCommand(), a.zoneCommand(), a.clusterCommand(),
+			a.migrateCommand(),
+		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {
@@ -139,16 +145,18 @@ type action func(ctx context.Context, args []string) error
 
 // offline returns a command that needs no cluster, or connects by itself.
 func (a *app) offline(use, short string, arguments cobra.PositionalArgs, do action) *cobra.Command {
-	return &cobra.Command{Use: use, Short: short, Args: arguments, RunE: func(command *cobra.Command, args []string) error {
-		a.started = true
-		ctx := command.Context()
-		if a.timeout > 0 {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, a.timeout)
-			defer cancel()
-		}
-		return do(ctx, args)
-	}}
+	return &cobra.Command{
+		Use: use, Short: short, Args: arguments, RunE: func(command *cobra.Command, args []string) error {
+			a.started = true
+			ctx := command.Context()
+			if a.timeout > 0 {
+				var cancel context.CancelFunc
+				ctx, cancel = context.WithTimeout(ctx, a.timeout)
+				defer cancel()
+			}
+			return do(ctx, args)
+		},
+	}
 }
 
 func (a *app) online(use, short string, arguments cobra.PositionalArgs, do action) *cobra.Command {
@@ -161,7 +169,9 @@ func (a *app) online(use, short string, arguments cobra.PositionalArgs, do actio
 }
 
 // onObject returns a command whose first argument names a Terraform object. The action gets the other arguments.
-func (a *app) onObject(use, short string, arguments cobra.PositionalArgs, do func(context.Context, *v1alpha1.Terraform, []string) error) *cobra.Command {
+func (a *app) onObject(
+	use, short string, arguments cobra.PositionalArgs, do func(context.Context, *v1alpha1.Terraform, []string) error,
+) *cobra.Command {
 	command := a.online(use, short, arguments, func(ctx context.Context, args []string) error {
 		object, err := a.terraform(ctx, args[0])
 		if err != nil {
@@ -174,7 +184,12 @@ func (a *app) onObject(use, short string, arguments cobra.PositionalArgs, do fun
 }
 
 func parent(use, short string, children ...*cobra.Command) *cobra.Command {
-	command := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error { return command.Help() }}
+	command := &cobra.Command{
+		Use:   use,
+		Short: short,
+		Args:  cobra.NoArgs,
+		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
+	}
 	command.AddCommand(children...)
 	return command
 }
@@ -197,10 +212,12 @@ func (a *app) versionCommand() *cobra.Command {
 	var output format
 	command := a.offline("version", "Print the CLI's version", cobra.NoArgs, func(context.Context, []string) error {
 		version := a.version
-		if info, known := debug.ReadBuildInfo(); known && version == "dev" && strings.HasPrefix(info.Main.Version, "v") {
+		info, known := debug.ReadBuildInfo()
+		if known && version == "dev" && strings.HasPrefix(info.Main.Version, "v") {
 			version = info.Main.Version
 		}
-		return write(a, output, map[string]string{"version": version, "api": v1alpha1.GroupVersion.String()}, func() { a.print("terrajob %s", version) })
+		return write(a, output, map[string]string{"version": version, "api": v1alpha1.GroupVersion.String()},
+			func() { a.print("terrajob %s", version) })
 	})
 	output.bind(command)
 	return command

@@ -26,9 +26,11 @@ func (a *app) clusterCommand() *cobra.Command {
 		return writeList(a, output, "RunnerCluster", clusters.Items, func() { a.listClusters(clusters.Items...) })
 	})
 	list.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "list in every namespace")
-	status := a.online("status NAME", "Show one runner cluster, and exit with 5 unless it is ready", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+	doStatus := func(ctx context.Context, args []string) error {
 		return a.showCluster(ctx, args[0], output, false)
-	})
+	}
+	status := a.online("status NAME", "Show one runner cluster, and exit with 5 unless it is ready", cobra.ExactArgs(1),
+		doStatus)
 	output.bind(list)
 	output.bind(status)
 	return parent("cluster", "Add and show runner clusters", a.clusterAddCommand(), list, status)
@@ -44,14 +46,17 @@ func (a *app) showCluster(ctx context.Context, name string, output format, await
 		return err
 	}
 	ready := readyOf(cluster.Status.Conditions).Status == metav1.ConditionTrue
-	return cmp.Or(write(a, output, forOutput(cluster, "RunnerCluster"), func() { a.listClusters(*cluster) }), unlessReady(ready))
+	return cmp.Or(write(a, output, forOutput(cluster, "RunnerCluster"), func() { a.listClusters(*cluster) }),
+		unlessReady(ready))
 }
 
 func (a *app) listClusters(clusters ...v1alpha1.RunnerCluster) {
 	rows := [][]string{{"NAMESPACE", "NAME", "READY", "ZONE", "SERVER", "MESSAGE"}}
 	for _, c := range clusters {
 		ready := readyOf(c.Status.Conditions)
-		rows = append(rows, []string{c.Namespace, c.Name, string(ready.Status), c.Spec.Zone, c.Spec.Server, ready.Message})
+		rows = append(rows, []string{
+			c.Namespace, c.Name, string(ready.Status), c.Spec.Zone, c.Spec.Server, ready.Message,
+		})
 	}
 	a.table(rows)
 }
@@ -59,7 +64,7 @@ func (a *app) listClusters(clusters ...v1alpha1.RunnerCluster) {
 func (a *app) clusterAddCommand() *cobra.Command {
 	var spec v1alpha1.RunnerClusterSpec
 	remote := &app{loading: clientcmd.NewDefaultClientConfigLoadingRules()}
-	command := a.online("add NAME --remote-namespace NAMESPACE", "Make a RunnerCluster from a context of your kubeconfig", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+	do := func(ctx context.Context, args []string) error {
 		if spec.Namespace == "" || remote.overrides.CurrentContext+remote.loading.ExplicitPath == "" {
 			return exitf(exitUsage, "give --remote-namespace, and --remote-context or --remote-kubeconfig")
 		}
@@ -68,26 +73,43 @@ func (a *app) clusterAddCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		spec.CredentialSecretRef.Name = args[0] + "-credential"
-		cluster := &v1alpha1.RunnerCluster{ObjectMeta: metav1.ObjectMeta{Namespace: a.namespace, Name: args[0]}, Spec: spec}
-		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: a.namespace, Name: spec.CredentialSecretRef.Name}, Data: map[string][]byte{"token": token}}
-		if err := a.api.Create(ctx, cluster.DeepCopy(), client.DryRunAll); err != nil { // A refusal must leave no token behind.
-			return explainNoMatch(err)
-		}
-		for _, object := range []client.Object{secret, cluster} {
-			if err := a.api.Create(ctx, object); err != nil {
-				return err
-			}
-		}
-		return a.showCluster(ctx, args[0], "", true)
-	})
-	command.Long = command.Short + ". First apply manifests/runner-cluster in the remote namespace: the token of its service account is what is stored, never your own credential."
-	command.Flags().StringVar(&remote.overrides.CurrentContext, "remote-context", "", "kubeconfig context of the runner cluster")
-	command.Flags().StringVar(&remote.loading.ExplicitPath, "remote-kubeconfig", "", "kubeconfig file of the runner cluster")
+		return a.addCluster(ctx, args[0], spec, token)
+	}
+	command := a.online("add NAME --remote-namespace NAMESPACE",
+		"Make a RunnerCluster from a context of your kubeconfig", cobra.ExactArgs(1), do)
+	command.Long = command.Short +
+		". First apply manifests/runner-cluster in the remote namespace: " +
+		"the token of its service account is what is stored, never your own credential."
+	command.Flags().StringVar(&remote.overrides.CurrentContext, "remote-context", "",
+		"kubeconfig context of the runner cluster")
+	command.Flags().StringVar(&remote.loading.ExplicitPath, "remote-kubeconfig", "",
+		"kubeconfig file of the runner cluster")
 	command.Flags().StringVar(&spec.Namespace, "remote-namespace", "", "namespace there in which Jobs run")
-	command.Flags().StringVar(&spec.Server, "server", "", "URL by which the dispatcher reaches it, if not the kubeconfig's")
+	command.Flags().StringVar(&spec.Server, "server", "",
+		"URL by which the dispatcher reaches it, if not the kubeconfig's")
 	command.Flags().StringVar(&spec.Zone, "zone", v1alpha1.DefaultZone, "zone whose objects may run there")
 	return command
+}
+
+func (a *app) addCluster(ctx context.Context, name string, spec v1alpha1.RunnerClusterSpec, token []byte) error {
+	spec.CredentialSecretRef.Name = name + "-credential"
+	cluster := &v1alpha1.RunnerCluster{
+		ObjectMeta: metav1.ObjectMeta{Namespace: a.namespace, Name: name}, Spec: spec,
+	}
+	secret := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: a.namespace, Name: spec.CredentialSecretRef.Name},
+		Data:       map[string][]byte{"token": token},
+	}
+	// A refusal must leave no token behind.
+	if err := a.api.Create(ctx, cluster.DeepCopy(), client.DryRunAll); err != nil {
+		return explainNoMatch(err)
+	}
+	for _, object := range []client.Object{secret, cluster} {
+		if err := a.api.Create(ctx, object); err != nil {
+			return err
+		}
+	}
+	return a.showCluster(ctx, name, "", true)
 }
 
 // runnerToken reads the shipped service account's token from the runner cluster, and pins that cluster in spec.
@@ -98,11 +120,13 @@ func (a *app) runnerToken(ctx context.Context, spec *v1alpha1.RunnerClusterSpec)
 	var secret corev1.Secret
 	err := a.api.Get(ctx, client.ObjectKey{Namespace: spec.Namespace, Name: "terrajob-dispatcher-token"}, &secret)
 	if client.IgnoreNotFound(err) == nil && len(secret.Data["token"]) == 0 {
-		return nil, fmt.Errorf(`the runner cluster has no token for terrajob yet; run "kubectl apply --namespace %s --filename manifests/runner-cluster" there`, spec.Namespace)
+		return nil, fmt.Errorf(`the runner cluster has no token for terrajob yet; run "kubectl apply --namespace %s `+
+			`--filename manifests/runner-cluster" there`, spec.Namespace)
 	}
 	if err := cmp.Or(err, rest.LoadTLSFiles(a.config)); err != nil {
 		return nil, err
 	}
-	spec.Server, spec.CA = cmp.Or(spec.Server, a.config.Host), cmp.Or(string(a.config.CAData), string(secret.Data["ca.crt"]))
+	spec.Server = cmp.Or(spec.Server, a.config.Host)
+	spec.CA = cmp.Or(string(a.config.CAData), string(secret.Data["ca.crt"]))
 	return secret.Data["token"], nil
 }

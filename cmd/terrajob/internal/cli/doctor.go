@@ -35,41 +35,58 @@ type diagnosis struct {
 	Mend    string `json:"mend,omitempty"`
 }
 
+// A check is one thing that the doctor looks at.
+type check struct {
+	name string
+	run  func(context.Context, *zoneFlags) error
+	mend string
+}
+
+func (a *app) checks() []check {
+	return []check{
+		{"CRDs", a.checkCRDs, reinstall},
+		{"dispatcher", a.checkDispatcher,
+			`Read "kubectl logs deployment/terrajob" in its namespace, which names the cause.`},
+		{"RBAC", a.checkRBAC, reinstall},
+		{"admission policy", a.checkAdmission, reinstall + " Until then every request is refused."},
+		{"store", a.checkStore, "Check the chart's store values, the credentials and the bucket policy. " +
+			"Under workload identity this check uses your own AWS_* variables."},
+		{"keyring", a.checkKeyring, `Restore the original keyring, with "terrajob keys recover" or from a backup, ` +
+			"or point the chart at the original bucket."},
+		{"probe Job", a.checkProbe, "Look the reason up in docs/troubleshooting.md."},
+	}
+}
+
 func (a *app) doctorCommand() *cobra.Command {
 	var z zoneFlags
 	var output format
-	command := a.online("doctor", "Check the installation, then run a probe Job in the namespace", cobra.NoArgs, func(ctx context.Context, _ []string) error {
-		if err := a.api.Get(ctx, client.ObjectKey{Name: a.namespace}, &corev1.Namespace{}); apierrors.IsNotFound(err) {
-			return fmt.Errorf("the namespace %s, in which the probe is to run, does not exist; create it, or correct --namespace", a.namespace)
-		}
-		var diagnoses []diagnosis
-		healthy := true
-		for _, check := range []struct {
-			name, mend string
-			run        func(context.Context, *zoneFlags) error
-		}{
-			{"CRDs", reinstall, a.checkCRDs},
-			{"dispatcher", `Read "kubectl logs deployment/terrajob" in its namespace, which names the cause.`, a.checkDispatcher},
-			{"RBAC", reinstall, a.checkRBAC},
-			{"admission policy", reinstall + " Until then every request is refused.", a.checkAdmission},
-			{"store", "Check the chart's store values, the credentials and the bucket policy. Under workload identity this check uses your own AWS_* variables.", a.checkStore},
-			{"keyring", `Restore the original keyring, with "terrajob keys recover" or from a backup, or point the chart at the original bucket.`, a.checkKeyring},
-			{"probe Job", "Look the reason up in docs/troubleshooting.md.", a.checkProbe},
-		} {
-			d := diagnosis{Check: check.name, Passed: true}
-			if err := check.run(ctx, &z); err != nil {
-				d, healthy = diagnosis{check.name, false, err.Error(), check.mend}, false
-			}
-			if diagnoses = append(diagnoses, d); output == "" && d.Passed {
-				a.print("ok      %s", d.Check)
-			} else if output == "" {
-				a.print("FAILED  %s: %s\n        %s", d.Check, d.Problem, d.Mend)
-			}
-		}
-		return cmp.Or(write(a, output, diagnoses, func() {}), unlessReady(healthy))
-	})
+	do := func(ctx context.Context, _ []string) error { return a.diagnose(ctx, &z, output) }
+	command := a.online("doctor", "Check the installation, then run a probe Job in the namespace", cobra.NoArgs, do)
 	output.bind(command)
 	return z.bindStore(command)
+}
+
+// diagnose runs every check, and prints each outcome as it comes unless output asks for a document.
+func (a *app) diagnose(ctx context.Context, z *zoneFlags, output format) error {
+	if err := a.api.Get(ctx, client.ObjectKey{Name: a.namespace}, &corev1.Namespace{}); apierrors.IsNotFound(err) {
+		return fmt.Errorf("the namespace %s, in which the probe is to run, does not exist; "+
+			"create it, or correct --namespace", a.namespace)
+	}
+	var diagnoses []diagnosis
+	healthy := true
+	for _, check := range a.checks() {
+		d := diagnosis{Check: check.name, Passed: true}
+		if err := check.run(ctx, z); err != nil {
+			d, healthy = diagnosis{check.name, false, err.Error(), check.mend}, false
+		}
+		diagnoses = append(diagnoses, d)
+		if output == "" && d.Passed {
+			a.print("ok      %s", d.Check)
+		} else if output == "" {
+			a.print("FAILED  %s: %s\n        %s", d.Check, d.Problem, d.Mend)
+		}
+	}
+	return cmp.Or(write(a, output, diagnoses, func() {}), unlessReady(healthy))
 }
 
 func (a *app) checkCRDs(context.Context, *zoneFlags) error {
@@ -77,7 +94,9 @@ func (a *app) checkCRDs(context.Context, *zoneFlags) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", v1alpha1.GroupVersion, err)
 	}
-	for _, name := range []string{"terraforms", "terraformrequests", "trustzones", "runnerclusters", "referencegrants"} {
+	for _, name := range []string{
+		"terraforms", "terraformrequests", "trustzones", "runnerclusters", "referencegrants",
+	} {
 		if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == name }) {
 			return fmt.Errorf("%s.%s is missing", name, v1alpha1.GroupVersion.Group)
 		}
@@ -101,15 +120,21 @@ func (a *app) checkRBAC(ctx context.Context, z *zoneFlags) error {
 	var missing []string
 	for _, need := range []struct{ group, resource, verbs string }{
 		{"terrajob.dev", "terraforms", "get watch patch"}, {"terrajob.dev", "terraforms/status", "patch"},
-		{"terrajob.dev", "terraformrequests", "get watch create delete"}, {"terrajob.dev", "terraformrequests/status", "update"},
-		{"batch", "jobs", "get watch create patch delete"}, {"", "pods", "list watch patch"}, {"", "events", "list create"},
-		{"", "secrets", "get watch create update delete"}, {"", "configmaps", "get watch create update delete"}, {"source.toolkit.fluxcd.io", "gitrepositories", "get watch"},
+		{"terrajob.dev", "terraformrequests", "get watch create delete"},
+		{"terrajob.dev", "terraformrequests/status", "update"},
+		{"batch", "jobs", "get watch create patch delete"}, {"", "pods", "list watch patch"},
+		{"", "events", "list create"},
+		{"", "secrets", "get watch create update delete"}, {"", "configmaps", "get watch create update delete"},
+		{"source.toolkit.fluxcd.io", "gitrepositories", "get watch"},
 	} {
 		name, subresource, _ := strings.Cut(need.resource, "/")
 		for verb := range strings.FieldsSeq(need.verbs) {
 			review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-				User:               "system:serviceaccount:" + deployment.Namespace + ":" + deployment.Spec.Template.Spec.ServiceAccountName,
-				ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: a.namespace, Group: need.group, Resource: name, Subresource: subresource, Verb: verb},
+				User: "system:serviceaccount:" + deployment.Namespace + ":" +
+					deployment.Spec.Template.Spec.ServiceAccountName,
+				ResourceAttributes: &authorizationv1.ResourceAttributes{
+					Namespace: a.namespace, Group: need.group, Resource: name, Subresource: subresource, Verb: verb,
+				},
 			}}
 			if err := a.api.Create(ctx, review); err != nil {
 				return err
@@ -158,7 +183,9 @@ func (a *app) checkProbe(ctx context.Context, z *zoneFlags) error {
 		return errors.New("not run, since the dispatcher is not ready")
 	}
 	name := metav1.ObjectMeta{Namespace: a.namespace, Name: probeName}
-	module := &corev1.ConfigMap{ObjectMeta: name, Data: map[string]string{"main.tf": `resource "terraform_data" "probe" {}`}}
+	module := &corev1.ConfigMap{
+		ObjectMeta: name, Data: map[string]string{"main.tf": `resource "terraform_data" "probe" {}`},
+	}
 	probe := &v1alpha1.Terraform{ObjectMeta: name, Spec: v1alpha1.TerraformSpec{PlanOnly: true}}
 	probe.Spec.SourceRef.Kind, probe.Spec.SourceRef.Name = "ConfigMap", probeName
 	for _, object := range []client.Object{module, probe} {

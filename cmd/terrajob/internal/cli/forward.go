@@ -30,7 +30,8 @@ func (a *app) dialStore(ctx context.Context, network, address string) (net.Conn,
 	}
 	local, err := a.forward(ctx, client.ObjectKey{Name: service[1], Namespace: service[2]}, port)
 	if err != nil {
-		return nil, fmt.Errorf("the store is inside the cluster, and a port-forward to it failed (%w); an administrator can set the chart's store.publicEndpoint", err)
+		return nil, fmt.Errorf("the store is inside the cluster, and a port-forward to it failed (%w); an "+
+			"administrator can set the chart's store.publicEndpoint", err)
 	}
 	return dialer.DialContext(ctx, network, local)
 }
@@ -53,10 +54,12 @@ func (a *app) forward(ctx context.Context, key client.ObjectKey, port string) (s
 	if err != nil {
 		return "", err
 	}
-	address := a.core.CoreV1().RESTClient().Post().Resource("pods").Namespace(key.Namespace).Name(pod).SubResource("portforward").URL()
+	address := a.core.CoreV1().RESTClient().Post().
+		Resource("pods").Namespace(key.Namespace).Name(pod).SubResource("portforward").URL()
+	dialer := spdy.NewDialer(upgrader, &http.Client{Transport: transport}, http.MethodPost, address)
 	ready, failed := make(chan struct{}), make(chan error, 1)
-	forwarder, err := portforward.NewOnAddresses(spdy.NewDialer(upgrader, &http.Client{Transport: transport}, http.MethodPost, address),
-		[]string{"127.0.0.1"}, []string{fmt.Sprint("0:", target)}, nil, ready, io.Discard, io.Discard)
+	forwarder, err := portforward.NewOnAddresses(dialer, []string{"127.0.0.1"}, []string{fmt.Sprint("0:", target)},
+		nil, ready, io.Discard, io.Discard)
 	if err != nil {
 		return "", err
 	}
@@ -85,7 +88,8 @@ func (k *kube) backendOf(ctx context.Context, key client.ObjectKey, port string)
 	if i < 0 || len(service.Spec.Selector) == 0 {
 		return "", 0, fmt.Errorf("the Service %s selects no pods on port %s", key, port)
 	}
-	err := k.api.List(ctx, &pods, client.InNamespace(key.Namespace), client.MatchingLabels(service.Spec.Selector), client.MatchingFields{"status.phase": "Running"})
+	err := k.api.List(ctx, &pods, client.InNamespace(key.Namespace), client.MatchingLabels(service.Spec.Selector),
+		client.MatchingFields{"status.phase": "Running"})
 	if err != nil || len(pods.Items) == 0 {
 		return "", 0, cmp.Or(err, fmt.Errorf("the Service %s has no running pod", key))
 	}

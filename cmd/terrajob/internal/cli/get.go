@@ -21,7 +21,7 @@ func (a *app) getCommand() *cobra.Command {
 	var output format
 	var everywhere bool
 	var selector string
-	command := a.online("get [NAME]", "List Terraform objects, or show one in detail", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
+	do := func(ctx context.Context, args []string) error {
 		if len(args) == 1 {
 			object, err := a.terraform(ctx, args[0])
 			if err != nil {
@@ -34,11 +34,13 @@ func (a *app) getCommand() *cobra.Command {
 			return exitf(exitUsage, "--selector: %v", err)
 		}
 		list := &v1alpha1.TerraformList{}
-		if err := a.api.List(ctx, list, a.scope(everywhere), client.MatchingLabelsSelector{Selector: matching}); err != nil {
+		if err := a.api.List(ctx, list, a.scope(everywhere),
+			client.MatchingLabelsSelector{Selector: matching}); err != nil {
 			return explainNoMatch(err)
 		}
 		return writeList(a, output, "Terraform", list.Items, func() { a.listTerraforms(list.Items, everywhere) })
-	})
+	}
+	command := a.online("get [NAME]", "List Terraform objects, or show one in detail", cobra.MaximumNArgs(1), do)
 	command.ValidArgsFunction, command.Aliases = a.completeNames, []string{"list"}
 	command.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "list in every namespace")
 	command.Flags().StringVarP(&selector, "selector", "l", "", "label selector")
@@ -78,14 +80,19 @@ func writeList[T any, P interface {
 }
 
 func readyOf(conditions []metav1.Condition) metav1.Condition {
-	return *cmp.Or(meta.FindStatusCondition(conditions, v1alpha1.ConditionReady), &metav1.Condition{Status: metav1.ConditionUnknown, Message: "The dispatcher has not seen it yet."})
+	return *cmp.Or(meta.FindStatusCondition(conditions, v1alpha1.ConditionReady), &metav1.Condition{
+		Status: metav1.ConditionUnknown, Message: "The dispatcher has not seen it yet.",
+	})
 }
 
 func (a *app) listTerraforms(objects []v1alpha1.Terraform, everywhere bool) {
 	rows := [][]string{{"NAMESPACE", "NAME", "READY", "REASON", "AGE", "MESSAGE"}}
 	for _, object := range objects {
 		ready := readyOf(object.Status.Conditions)
-		rows = append(rows, []string{object.Namespace, object.Name, string(ready.Status), ready.Reason, ago(object.CreationTimestamp.Time), job.OneLine(ready.Message, 160)})
+		rows = append(rows, []string{
+			object.Namespace, object.Name, string(ready.Status), ready.Reason, ago(object.CreationTimestamp.Time),
+			job.OneLine(ready.Message, 160),
+		})
 	}
 	for i := 0; i < len(rows) && !everywhere; i++ {
 		rows[i] = rows[i][1:]
@@ -95,7 +102,10 @@ func (a *app) listTerraforms(objects []v1alpha1.Terraform, everywhere bool) {
 
 func (a *app) describe(object *v1alpha1.Terraform) {
 	spec, status := object.Spec, object.Status
-	rows := [][]string{{"Name:", object.Namespace + "/" + object.Name}, {"Source:", strings.TrimSpace(fmt.Sprintf("%s %s %s", spec.SourceRef.Kind, spec.SourceRef.Name, spec.Path))}}
+	rows := [][]string{
+		{"Name:", object.Namespace + "/" + object.Name},
+		{"Source:", strings.TrimSpace(fmt.Sprintf("%s %s %s", spec.SourceRef.Kind, spec.SourceRef.Name, spec.Path))},
+	}
 	add := func(present bool, label, format string, args ...any) {
 		if present {
 			rows = append(rows, []string{label, fmt.Sprintf(format, args...)})
@@ -104,11 +114,13 @@ func (a *app) describe(object *v1alpha1.Terraform) {
 	ready := readyOf(status.Conditions)
 	add(true, "Ready:", "%s (%s). %s", ready.Status, ready.Reason, ready.Message)
 	for _, condition := range status.Conditions {
-		add(condition.Status == metav1.ConditionTrue && condition.Message != ready.Message && condition.Type != v1alpha1.ConditionInterrupted, condition.Type+":", "%s", condition.Message)
+		add(condition.Status == metav1.ConditionTrue && condition.Message != ready.Message &&
+			condition.Type != v1alpha1.ConditionInterrupted, condition.Type+":", "%s", condition.Message)
 	}
 	add(status.LastAppliedRevision != "", "Applied:", "%s", status.LastAppliedRevision)
 	if run := status.Run; run != nil {
-		add(true, "Run:", "%s (%s), started %s ago: %s", run.ID, run.Kind, ago(run.StartedAt.Time), cmp.Or(run.Outcome, "open"))
+		add(true, "Run:", "%s (%s), started %s ago: %s",
+			run.ID, run.Kind, ago(run.StartedAt.Time), cmp.Or(run.Outcome, "open"))
 	}
 	if state := status.State; state != nil {
 		add(true, "State:", "%d resources, serial %d, backend %s", state.Resources, state.Serial, state.Backend)
@@ -128,11 +140,13 @@ func (a *app) describe(object *v1alpha1.Terraform) {
 }
 
 func (a *app) suspendCommand(verb string, suspend bool, short string) *cobra.Command {
-	return a.onObject(verb+" NAME", short, cobra.ExactArgs(1), func(ctx context.Context, object *v1alpha1.Terraform, _ []string) error {
-		err := a.api.Patch(ctx, object, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"suspend":%t}}`, suspend)))
+	do := func(ctx context.Context, object *v1alpha1.Terraform, _ []string) error {
+		err := a.api.Patch(ctx, object,
+			client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"suspend":%t}}`, suspend)))
 		if err == nil {
 			a.say("%s is %sed.", object.Name, strings.TrimSuffix(verb, "e"))
 		}
 		return err
-	})
+	}
+	return a.onObject(verb+" NAME", short, cobra.ExactArgs(1), do)
 }

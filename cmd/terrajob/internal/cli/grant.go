@@ -17,7 +17,9 @@ import (
 )
 
 // obtain makes a request with a one-time key, and returns its grant, which is nil when there is nothing to fetch.
-func (a *app) obtain(ctx context.Context, object *v1alpha1.Terraform, spec v1alpha1.RequestSpec) (*v1alpha1.TerraformRequest, *v1alpha1.Grant, error) {
+func (a *app) obtain(
+	ctx context.Context, object *v1alpha1.Terraform, spec v1alpha1.RequestSpec,
+) (*v1alpha1.TerraformRequest, *v1alpha1.Grant, error) {
 	identity, err := age.GenerateX25519Identity()
 	if err != nil {
 		return nil, nil, err
@@ -29,7 +31,9 @@ func (a *app) obtain(ctx context.Context, object *v1alpha1.Terraform, spec v1alp
 	}
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(a.timeout, readPatience))
 	defer cancel()
-	if err := a.await(ctx, request, func(s v1alpha1.RequestStatus) bool { return s.Grant != nil }); err != nil || request.Status.Grant == nil {
+	if err := a.await(ctx, request, func(s v1alpha1.RequestStatus) bool {
+		return s.Grant != nil
+	}); err != nil || request.Status.Grant == nil {
 		return request, nil, err
 	}
 	grant, err := crypto.OpenJSON[*v1alpha1.Grant](request.Status.Grant, identity)
@@ -37,7 +41,9 @@ func (a *app) obtain(ctx context.Context, object *v1alpha1.Terraform, spec v1alp
 }
 
 // read passes what a read request grants to use, if it grants anything.
-func (a *app) read(ctx context.Context, object *v1alpha1.Terraform, spec v1alpha1.RequestSpec, use func(io.Reader) error) (v1alpha1.RequestStatus, error) {
+func (a *app) read(
+	ctx context.Context, object *v1alpha1.Terraform, spec v1alpha1.RequestSpec, use func(io.Reader) error,
+) (v1alpha1.RequestStatus, error) {
 	request, grant, err := a.obtain(ctx, object, spec)
 	if err != nil {
 		return v1alpha1.RequestStatus{}, err
@@ -100,12 +106,15 @@ func (a *app) transfer(request *http.Request, ca []byte) (*http.Response, error)
 		return nil, fmt.Errorf("cannot reach the store at %s: %w", request.URL.Host, err)
 	}
 	if response.StatusCode != http.StatusOK {
-		return nil, errors.Join(fmt.Errorf("the store at %s answered %s", request.URL.Host, response.Status), response.Body.Close())
+		return nil, errors.Join(fmt.Errorf("the store at %s answered %s", request.URL.Host, response.Status),
+			response.Body.Close())
 	}
 	return response, nil
 }
 
-func readJSON[T any](ctx context.Context, a *app, object *v1alpha1.Terraform, spec v1alpha1.RequestSpec) (entries []T, err error) {
+func readJSON[T any](
+	ctx context.Context, a *app, object *v1alpha1.Terraform, spec v1alpha1.RequestSpec,
+) (entries []T, err error) {
 	_, err = a.read(ctx, object, spec, func(r io.Reader) error { return json.NewDecoder(r).Decode(&entries) })
 	return append([]T{}, entries...), err
 }

@@ -14,7 +14,7 @@ import (
 func (a *app) historyCommand() *cobra.Command {
 	var output format
 	spec := v1alpha1.RequestSpec{Action: v1alpha1.ActionHistory}
-	command := a.onObject("history NAME", "List the newest records of an object's ledger", cobra.ExactArgs(1), func(ctx context.Context, object *v1alpha1.Terraform, _ []string) error {
+	do := func(ctx context.Context, object *v1alpha1.Terraform, _ []string) error {
 		records, err := readJSON[store.Record](ctx, a, object, spec)
 		if err != nil {
 			return err
@@ -23,14 +23,20 @@ func (a *app) historyCommand() *cobra.Command {
 			rows := [][]string{{"RECORD", "TIME", "EVENT", "RUN", "BY", "DETAIL"}}
 			for _, record := range records {
 				run, detail := summarize(record)
-				rows = append(rows, []string{fmt.Sprint(record.Sequence), record.Time.Format(time.RFC3339), string(record.Event), run, record.Author, detail})
+				rows = append(rows, []string{
+					fmt.Sprint(record.Sequence), record.Time.Format(time.RFC3339), string(record.Event), run,
+					record.Author, detail,
+				})
 			}
 			a.table(rows)
 		})
-	})
-	command.Long = command.Short + `. The ledger outlives the object: to read a deleted one's, use "terrajob audit export NAME", ` +
+	}
+	command := a.onObject("history NAME", "List the newest records of an object's ledger", cobra.ExactArgs(1), do)
+	command.Long = command.Short +
+		`. The ledger outlives the object: to read a deleted one's, use "terrajob audit export NAME", ` +
 		`or create the object again with spec.suspend set.`
-	command.Flags().IntVar(&spec.Limit, "limit", 50, `most records to show, up to 1000; "terrajob audit export" gives all`)
+	command.Flags().IntVar(&spec.Limit, "limit", 50,
+		`most records to show, up to 1000; "terrajob audit export" gives all`)
 	output.bind(command)
 	return command
 }

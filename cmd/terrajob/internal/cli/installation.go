@@ -27,7 +27,8 @@ type zoneFlags struct {
 
 func (z *zoneFlags) bind(command *cobra.Command) *cobra.Command {
 	command.Flags().StringVar(&z.zone, "zone", v1alpha1.DefaultZone, "the zone")
-	command.Flags().StringVar(&z.namespace, "dispatcher-namespace", "", "where terrajob is installed, if it cannot be found")
+	command.Flags().StringVar(&z.namespace, "dispatcher-namespace", "",
+		"where terrajob is installed, if it cannot be found")
 	return command
 }
 
@@ -43,14 +44,18 @@ func (a *app) dispatcher(ctx context.Context, z *zoneFlags) (*appsv1.Deployment,
 		return nil, err
 	}
 	var found appsv1.DeploymentList
-	err := a.api.List(ctx, &found, client.InNamespace(z.namespace), client.MatchingLabels{"app.kubernetes.io/name": "terrajob", "app.kubernetes.io/component": "dispatcher"})
+	err := a.api.List(ctx, &found, client.InNamespace(z.namespace), client.MatchingLabels{
+		"app.kubernetes.io/name": "terrajob", "app.kubernetes.io/component": "dispatcher",
+	})
 	switch {
 	case err != nil:
 		return nil, err
 	case len(found.Items) == 0:
-		return nil, errors.New("terrajob's Deployment is not in this cluster; check --context, or pass --dispatcher-namespace and the --store flags")
+		return nil, errors.New("terrajob's Deployment is not in this cluster; check --context, " +
+			"or pass --dispatcher-namespace and the --store flags")
 	case len(found.Items) > 1: // A tenant can make one with these labels.
-		return nil, errors.New("several Deployments have terrajob's labels; name the real one's namespace with --dispatcher-namespace")
+		return nil, errors.New(
+			"several Deployments have terrajob's labels; name the real one's namespace with --dispatcher-namespace")
 	}
 	z.namespace = found.Items[0].Namespace
 	return &found.Items[0], nil

@@ -20,13 +20,14 @@ import (
 
 func (a *app) keysCommand() *cobra.Command {
 	return parent("keys", "Back up, rotate and recover a zone's keyring",
-		a.keysExportCommand(), a.keysRotateCommand(), a.keysStatusCommand(), a.keysRetireCommand(), a.keysRecoverCommand())
+		a.keysExportCommand(), a.keysRotateCommand(), a.keysStatusCommand(), a.keysRetireCommand(),
+		a.keysRecoverCommand())
 }
 
 func (a *app) keysExportCommand() *cobra.Command {
 	var z zoneFlags
 	var public bool
-	command := a.online("export", "Print the keyring, secrets included, for a backup", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+	do := func(ctx context.Context, _ []string) error {
 		keyring, _, err := a.keyring(ctx, &z)
 		if err != nil {
 			return err
@@ -37,7 +38,8 @@ func (a *app) keysExportCommand() *cobra.Command {
 		}
 		_, err = a.out.Write(text)
 		return err
-	})
+	}
+	command := a.online("export", "Print the keyring, secrets included, for a backup", cobra.NoArgs, do)
 	command.Flags().BoolVar(&public, "public", false, "print only the public keys, for auditors")
 	return z.bind(command)
 }
@@ -49,7 +51,7 @@ func (a *app) saveKeyring(ctx context.Context, secret *corev1.Secret, keyring *c
 
 func (a *app) keysRotateCommand() *cobra.Command {
 	var z zoneFlags
-	return z.bind(a.online("rotate", "Add a key, with which the dispatcher encrypts all that is current again", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+	do := func(ctx context.Context, _ []string) error {
 		keyring, secret, err := a.keyring(ctx, &z)
 		if err == nil {
 			keyring, err = keyring.Rotate(time.Now())
@@ -58,10 +60,13 @@ func (a *app) keysRotateCommand() *cobra.Command {
 			err = a.saveKeyring(ctx, secret, keyring)
 		}
 		if err == nil {
-			a.say(`The current key is now %s. "terrajob keys status" shows what still needs older ones. Renew your backup, and give auditors "terrajob keys export --public".`, keyring.CurrentKey())
+			a.say(`The current key is now %s. "terrajob keys status" shows what still needs older ones. `+
+				`Renew your backup, and give auditors "terrajob keys export --public".`, keyring.CurrentKey())
 		}
 		return err
-	}))
+	}
+	return z.bind(a.online("rotate", "Add a key, with which the dispatcher encrypts all that is current again",
+		cobra.NoArgs, do))
 }
 
 // A keyStatus counts what would be lost with a key.
@@ -100,7 +105,7 @@ func statusOf(ctx context.Context, opened *store.Store, key crypto.KeyInfo) (key
 func (a *app) keysStatusCommand() *cobra.Command {
 	var z zoneFlags
 	var output format
-	command := a.online("status", "List the keys, and what still needs each", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+	do := func(ctx context.Context, _ []string) error {
 		opened, _, err := a.openStore(ctx, &z)
 		if err != nil {
 			return err
@@ -112,10 +117,12 @@ func (a *app) keysStatusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			statuses, rows = append(statuses, status), append(rows, []string{key.ID, ago(key.Created), status.use()})
+			statuses = append(statuses, status)
+			rows = append(rows, []string{key.ID, ago(key.Created), status.use()})
 		}
 		return write(a, output, statuses, func() { a.table(rows) })
-	})
+	}
+	command := a.online("status", "List the keys, and what still needs each", cobra.NoArgs, do)
 	output.bind(command)
 	return z.bindStore(command)
 }
@@ -137,7 +144,7 @@ func (s keyStatus) use() string {
 func (a *app) keysRetireCommand() *cobra.Command {
 	var z zoneFlags
 	var loseHistory bool
-	command := a.online("retire KEY", "Remove the private parts of a key that nothing needs", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+	do := func(ctx context.Context, args []string) error {
 		opened, secret, err := a.openStore(ctx, &z)
 		if err != nil {
 			return err
@@ -150,24 +157,30 @@ func (a *app) keysRetireCommand() *cobra.Command {
 		case err != nil:
 			return err
 		case status.Ledgers > 0:
-			return exitf(exitRefused, "the key is %s, such as %s; wait for their runs to end, or mend what stalls them", status.use(), status.example)
+			return exitf(exitRefused,
+				"the key is %s, such as %s; wait for their runs to end, or mend what stalls them",
+				status.use(), status.example)
 		case status.History > 0 && !loseHistory:
-			return exitf(exitRefused, "the key is %s, such as %s; wait until retention has removed them, or pass --lose-history", status.use(), status.example)
+			return exitf(exitRefused,
+				"the key is %s, such as %s; wait until retention has removed them, or pass --lose-history",
+				status.use(), status.example)
 		}
 		if err := a.saveKeyring(ctx, secret, without); err != nil {
 			return err
 		}
 		a.say("Key %s is retired. Its public part stays, so that old records still verify.", args[0])
 		return nil
-	})
-	command.Flags().BoolVar(&loseHistory, "lose-history", false, "retire it although older versions and logs then open only with a recovery key")
+	}
+	command := a.online("retire KEY", "Remove the private parts of a key that nothing needs", cobra.ExactArgs(1), do)
+	command.Flags().BoolVar(&loseHistory, "lose-history", false,
+		"retire it although older versions and logs then open only with a recovery key")
 	return z.bindStore(command)
 }
 
 func (a *app) keysRecoverCommand() *cobra.Command {
 	var z zoneFlags
 	var identityFile, publicFile string
-	command := a.online("recover --identity FILE", "Restore a lost keyring from the bucket, with a recovery key", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+	do := func(ctx context.Context, _ []string) error {
 		keyring, err := a.recoverKeyring(ctx, &z, identityFile, publicFile)
 		if err != nil {
 			return err
@@ -176,21 +189,31 @@ func (a *app) keysRecoverCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		err = a.api.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}, Data: map[string][]byte{v1alpha1.KeyringKey: keyring.Marshal()}})
+		err = a.api.Create(ctx, &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name},
+			Data:       map[string][]byte{v1alpha1.KeyringKey: keyring.Marshal()},
+		})
 		if apierrors.IsAlreadyExists(err) {
-			return exitf(exitRefused, "the Secret %s exists, and is not overwritten; if it is the wrong keyring, back it up and delete it", key)
+			return exitf(exitRefused, "the Secret %s exists, and is not overwritten; if it is the wrong keyring, "+
+				"back it up and delete it", key)
 		}
 		if err == nil {
-			a.say("Restored the keyring of the store %s as the Secret %s. Its current key is %s.", keyring.StoreID(), key, keyring.CurrentKey())
+			a.say("Restored the keyring of the store %s as the Secret %s. Its current key is %s.",
+				keyring.StoreID(), key, keyring.CurrentKey())
 		}
 		return err
-	})
+	}
+	command := a.online("recover --identity FILE", "Restore a lost keyring from the bucket, with a recovery key",
+		cobra.NoArgs, do)
 	command.Flags().StringVar(&identityFile, "identity", "", "file with the age identity of a recovery recipient")
-	command.Flags().StringVar(&publicFile, "public-key", "", `file from "keys export --public", to make sure that the backup is not a forgery`)
+	command.Flags().StringVar(&publicFile, "public-key", "",
+		`file from "keys export --public", to make sure that the backup is not a forgery`)
 	return z.bindStore(command)
 }
 
-func (a *app) recoverKeyring(ctx context.Context, z *zoneFlags, identityFile, publicFile string) (*crypto.Keyring, error) {
+func (a *app) recoverKeyring(
+	ctx context.Context, z *zoneFlags, identityFile, publicFile string,
+) (*crypto.Keyring, error) {
 	if identityFile == "" {
 		return nil, exitf(exitUsage, "give the recovery key with --identity")
 	}
@@ -215,8 +238,11 @@ func (a *app) recoverKeyring(ctx context.Context, z *zoneFlags, identityFile, pu
 		return nil, err
 	}
 	// Anyone can copy a public key into a forged keyring, but not the private key that signs for it.
-	if !slices.ContainsFunc(keyring.Keys(), func(key crypto.KeyInfo) bool { return !key.Retired && known[key.ID] != nil }) {
-		return nil, exitf(exitFinding, "the backup holds the private part of no key in %s: it is forged, or that file is too old", publicFile)
+	if !slices.ContainsFunc(keyring.Keys(), func(key crypto.KeyInfo) bool {
+		return !key.Retired && known[key.ID] != nil
+	}) {
+		return nil, exitf(exitFinding,
+			"the backup holds the private part of no key in %s: it is forged, or that file is too old", publicFile)
 	}
 	return keyring, nil
 }

@@ -76,7 +76,8 @@ func explainNoMatch(err error) error {
 
 func (k *kube) whoAmI(ctx context.Context) (string, error) {
 	if k.user == "" {
-		review, err := k.core.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+		review, err := k.core.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{},
+			metav1.CreateOptions{})
 		if err != nil {
 			return "", err
 		}

@@ -20,23 +20,24 @@ import (
 func (a *app) logsCommand() *cobra.Command {
 	var run string
 	var follow bool
-	command := a.onObject("logs NAME", "Print the log of the current or last run, even when its Job is gone", cobra.ExactArgs(1),
-		func(ctx context.Context, object *v1alpha1.Terraform, _ []string) error {
-			if run == "" {
-				var err error
-				if run, err = a.newestRun(ctx, object, follow); err != nil {
-					return err
-				}
+	do := func(ctx context.Context, object *v1alpha1.Terraform, _ []string) error {
+		if run == "" {
+			var err error
+			if run, err = a.newestRun(ctx, object, follow); err != nil {
+				return err
 			}
-			if follow {
-				return a.followRun(ctx, object, run)
-			}
-			status, printed, err := a.printStoredLog(ctx, object, run, 0)
-			if err == nil && printed == 0 {
-				a.say("No log is stored. %s", status.Message)
-			}
-			return err
-		})
+		}
+		if follow {
+			return a.followRun(ctx, object, run)
+		}
+		status, printed, err := a.printStoredLog(ctx, object, run, 0)
+		if err == nil && printed == 0 {
+			a.say("No log is stored. %s", status.Message)
+		}
+		return err
+	}
+	command := a.onObject("logs NAME", "Print the log of the current or last run, even when its Job is gone",
+		cobra.ExactArgs(1), do)
 	command.Flags().StringVar(&run, "run", "", "print the log of this run")
 	command.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the run ends")
 	return command
@@ -62,11 +63,14 @@ func (a *app) newestRun(ctx context.Context, object *v1alpha1.Terraform, wait bo
 	return "", exitf(exitRefused, "%s has had no run yet. %s", object.Name, readyOf(object.Status.Conditions).Message)
 }
 
-func (a *app) printStoredLog(ctx context.Context, object *v1alpha1.Terraform, run string, skip int64) (status v1alpha1.RequestStatus, printed int64, err error) {
-	status, err = a.read(ctx, object, v1alpha1.RequestSpec{Action: v1alpha1.ActionLogs, Run: run}, func(log io.Reader) (err error) {
-		printed, err = a.printEngineText(log, skip)
-		return err
-	})
+func (a *app) printStoredLog(
+	ctx context.Context, object *v1alpha1.Terraform, run string, skip int64,
+) (status v1alpha1.RequestStatus, printed int64, err error) {
+	status, err = a.read(ctx, object, v1alpha1.RequestSpec{Action: v1alpha1.ActionLogs, Run: run},
+		func(log io.Reader) (err error) {
+			printed, err = a.printEngineText(log, skip)
+			return err
+		})
 	return status, max(printed, skip), err
 }
 
@@ -101,7 +105,9 @@ func (a *app) followRun(ctx context.Context, object *v1alpha1.Terraform, run str
 // startedPod returns the name of a run's pod, or "" while it has not started.
 func (k *kube) startedPod(ctx context.Context, run *v1alpha1.RunStatus) (string, error) {
 	var pods corev1.PodList
-	err := k.api.List(ctx, &pods, client.InNamespace(run.Namespace), client.MatchingLabels{v1alpha1.LabelRun: run.ID, batchv1.JobNameLabel: run.Job})
+	err := k.api.List(ctx, &pods, client.InNamespace(run.Namespace), client.MatchingLabels{
+		v1alpha1.LabelRun: run.ID, batchv1.JobNameLabel: run.Job,
+	})
 	for _, pod := range pods.Items {
 		if pod.Status.Phase != corev1.PodPending {
 			return pod.Name, nil
@@ -111,7 +117,9 @@ func (k *kube) startedPod(ctx context.Context, run *v1alpha1.RunStatus) (string,
 }
 
 func (a *app) printPodLog(ctx context.Context, namespace, pod string) (int64, error) {
-	stream, err := a.core.CoreV1().Pods(namespace).GetLogs(pod, &corev1.PodLogOptions{Container: job.Container, Follow: true}).Stream(ctx)
+	stream, err := a.core.CoreV1().Pods(namespace).GetLogs(pod, &corev1.PodLogOptions{
+		Container: job.Container, Follow: true,
+	}).Stream(ctx)
 	if err != nil {
 		return 0, err
 	}

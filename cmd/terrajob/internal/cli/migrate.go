@@ -20,7 +20,7 @@ import (
 func (a *app) migrateCommand() *cobra.Command {
 	var files []string
 	var everywhere bool
-	command := a.offline("migrate [NAME | -f FILE]", "Print terrajob's manifests for tofu-controller's objects", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
+	do := func(ctx context.Context, args []string) error {
 		if len(files) > 0 && (len(args) > 0 || everywhere) {
 			return exitf(exitUsage, "read files or the cluster, not both")
 		}
@@ -37,8 +37,11 @@ func (a *app) migrateCommand() *cobra.Command {
 			return err
 		}
 		return a.migrate(files, texts)
-	})
-	command.Long = command.Short + ", from files or from the cluster. It changes nothing. Other documents and comments are kept, " +
+	}
+	command := a.offline("migrate [NAME | -f FILE]", "Print terrajob's manifests for tofu-controller's objects",
+		cobra.MaximumNArgs(1), do)
+	command.Long = command.Short +
+		", from files or from the cluster. It changes nothing. Other documents and comments are kept, " +
 		"and each field that is changed or dropped is reported on standard error."
 	command.Flags().StringArrayVarP(&files, "filename", "f", nil, `file to read, or "-" for standard input`)
 	command.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "read the objects of every namespace")

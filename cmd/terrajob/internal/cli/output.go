@@ -37,7 +37,8 @@ func (f *format) Set(value string) error {
 
 func (f *format) bind(command *cobra.Command) {
 	command.Flags().VarP(f, "output", "o", "print json or yaml")
-	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = command.RegisterFlagCompletionFunc("output",
+		cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // write prints value in the chosen format, or calls forPeople when none was chosen.

@@ -21,16 +21,21 @@ import (
 const readPatience = 2 * time.Minute
 
 // ask makes a request in the caller's name.
-func (a *app) ask(ctx context.Context, object *v1alpha1.Terraform, spec v1alpha1.RequestSpec) (*v1alpha1.TerraformRequest, error) {
+func (a *app) ask(
+	ctx context.Context, object *v1alpha1.Terraform, spec v1alpha1.RequestSpec,
+) (*v1alpha1.TerraformRequest, error) {
 	var err error
 	spec.Terraform = object.Name
 	if spec.User, err = a.whoAmI(ctx); err != nil {
 		return nil, err
 	}
-	request := &v1alpha1.TerraformRequest{ObjectMeta: metav1.ObjectMeta{Namespace: object.Namespace, GenerateName: string(spec.Action) + "-"}, Spec: spec}
+	request := &v1alpha1.TerraformRequest{
+		ObjectMeta: metav1.ObjectMeta{Namespace: object.Namespace, GenerateName: string(spec.Action) + "-"}, Spec: spec,
+	}
 	switch err = a.api.Create(ctx, request); {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-		return nil, exitf(exitRefused, "the namespace is being deleted, and accepts no request; approve with spec.approvePlan, and release with the annotation %s", v1alpha1.AnnotationRelease)
+		return nil, exitf(exitRefused, "the namespace is being deleted, and accepts no request; approve with "+
+			"spec.approvePlan, and release with the annotation %s", v1alpha1.AnnotationRelease)
 	case apierrors.IsForbidden(err):
 		_, reason, _ := strings.Cut(err.Error(), "denied request: ")
 		return nil, exitf(exitRefused, "%s", cmp.Or(reason, err.Error()))
@@ -41,7 +46,9 @@ func (a *app) ask(ctx context.Context, object *v1alpha1.Terraform, spec v1alpha1
 }
 
 // await rereads a request until reached is true of it or it is final. A refusal is an error.
-func (a *app) await(ctx context.Context, request *v1alpha1.TerraformRequest, reached func(v1alpha1.RequestStatus) bool) error {
+func (a *app) await(
+	ctx context.Context, request *v1alpha1.TerraformRequest, reached func(v1alpha1.RequestStatus) bool,
+) error {
 	start, told := time.Now(), false
 	err := poll(ctx, func() (bool, error) {
 		newest := &v1alpha1.TerraformRequest{}

@@ -21,7 +21,8 @@ import (
 )
 
 func (a *app) shellCommand() *cobra.Command {
-	command := a.onObject("shell NAME", "Open a shell with the object's workspace, credentials and state", cobra.ExactArgs(1), a.shell)
+	command := a.onObject("shell NAME", "Open a shell with the object's workspace, credentials and state",
+		cobra.ExactArgs(1), a.shell)
 	command.Long = command.Short + ". It holds the run slot, and state is saved when it ends. " +
 		"An administrator must allow shells, and you need the rights to list pods and to create pods/exec."
 	return command
@@ -63,19 +64,25 @@ func (a *app) shell(ctx context.Context, object *v1alpha1.Terraform, _ []string)
 // checkMayExec keeps a Job from holding the run slot for a shell that the caller cannot open.
 func (a *app) checkMayExec(ctx context.Context, object *v1alpha1.Terraform) error {
 	if object.Spec.ClusterRef != nil {
-		return exitf(exitRefused, `the object's Jobs run in another cluster, where this CLI cannot open a shell; use "terrajob exec"`)
+		return exitf(exitRefused,
+			`the object's Jobs run in another cluster, where this CLI cannot open a shell; use "terrajob exec"`)
 	}
 	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
-		ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: object.Namespace, Verb: "create", Resource: "pods", Subresource: "exec"},
+		ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Namespace: object.Namespace, Verb: "create", Resource: "pods", Subresource: "exec",
+		},
 	}}
 	if err := a.api.Create(ctx, review); err != nil || review.Status.Allowed {
 		return err
 	}
-	return exitf(exitRefused, `a shell needs the right to create pods/exec in %s; "terrajob exec" does not`, object.Namespace)
+	return exitf(exitRefused, `a shell needs the right to create pods/exec in %s; "terrajob exec" does not`,
+		object.Namespace)
 }
 
 func (a *app) attach(ctx context.Context, namespace, pod string) error {
-	streams := remotecommand.StreamOptions{Stdin: a.in, Stdout: a.out, Stderr: a.err, Tty: isTerminal(a.in) && isTerminal(a.out)}
+	streams := remotecommand.StreamOptions{
+		Stdin: a.in, Stdout: a.out, Stderr: a.err, Tty: isTerminal(a.in) && isTerminal(a.out),
+	}
 	if streams.Tty {
 		saved, err := term.MakeRaw(int(os.Stdin.Fd()))
 		if err != nil {
@@ -84,8 +91,14 @@ func (a *app) attach(ctx context.Context, namespace, pod string) error {
 		defer term.Restore(int(os.Stdin.Fd()), saved) //nolint:errcheck // There is nothing else to try.
 		streams.Stderr, streams.TerminalSizeQueue = nil, &terminalSizes{}
 	}
-	address := a.core.CoreV1().RESTClient().Post().Resource("pods").Namespace(namespace).Name(pod).SubResource("exec").VersionedParams(&corev1.PodExecOptions{
-		Container: job.Container, Command: []string{job.Program, "shell"}, Stdin: true, Stdout: true, Stderr: !streams.Tty, TTY: streams.Tty,
+	address := a.core.CoreV1().RESTClient().Post().
+		Resource("pods").Namespace(namespace).Name(pod).SubResource("exec").VersionedParams(&corev1.PodExecOptions{
+		Container: job.Container,
+		Command:   []string{job.Program, "shell"},
+		Stdin:     true,
+		Stdout:    true,
+		Stderr:    !streams.Tty,
+		TTY:       streams.Tty,
 	}, clientgoscheme.ParameterCodec).URL()
 	executor, err := remotecommand.NewSPDYExecutor(a.config, http.MethodPost, address)
 	if err != nil {
@@ -103,7 +116,8 @@ func (t *terminalSizes) Next() *remotecommand.TerminalSize {
 		if err != nil {
 			return nil
 		}
-		if size := (remotecommand.TerminalSize{Width: uint16(width), Height: uint16(height)}); size != t.last { // No terminal is that large.
+		// No terminal is that large.
+		if size := (remotecommand.TerminalSize{Width: uint16(width), Height: uint16(height)}); size != t.last {
 			t.last = size
 			return &size
 		}

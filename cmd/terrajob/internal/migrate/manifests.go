@@ -24,7 +24,8 @@ type Result struct {
 
 var documentStart = regexp.MustCompile(`(?m)^---(?:[ \t]+#.*|[ \t]*)$\n?`)
 
-// Manifests migrates YAML or JSON. Documents without an object of tofu-controller stay as they are, but for line endings.
+// Manifests migrates YAML or JSON. Documents without an object of tofu-controller stay as they are, but for line
+// endings.
 func Manifests(text string) (Result, error) {
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {

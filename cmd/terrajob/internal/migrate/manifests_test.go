@@ -21,7 +21,8 @@ func TestManifests(t *testing.T) {
 	old := testdata(t, "old.yaml")
 	for _, saved := range []string{old, strings.ReplaceAll(old, "\n", "\r\n"), strings.TrimSpace(old)} {
 		result, err := Manifests(saved)
-		diff := gocmp.Diff(testdata(t, "new.yaml")+testdata(t, "notes.txt"), result.Text+strings.Join(result.Notes, "\n")+"\n")
+		diff := gocmp.Diff(testdata(t, "new.yaml")+testdata(t, "notes.txt"),
+			result.Text+strings.Join(result.Notes, "\n")+"\n")
 		if err != nil || diff != "" {
 			t.Fatal(err, diff)
 		}

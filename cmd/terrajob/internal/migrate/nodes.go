@@ -109,7 +109,8 @@ func remove(mapping *yaml.Node, key string) bool {
 
 func commentsIn(nodes []*yaml.Node) (comments []string) {
 	for _, node := range nodes {
-		comments = slices.Concat(comments, []string{node.HeadComment, node.LineComment}, commentsIn(node.Content), []string{node.FootComment})
+		comments = slices.Concat(comments, []string{node.HeadComment, node.LineComment}, commentsIn(node.Content),
+			[]string{node.FootComment})
 	}
 	return slices.DeleteFunc(comments, func(comment string) bool { return comment == "" })
 }

@@ -53,7 +53,8 @@ func migrateObject(object *yaml.Node) []string {
 func (m *migration) metadata() {
 	metadata := field(m.object, "metadata")
 	var dropped []string
-	for key := range strings.FieldsSeq("uid resourceVersion generation creationTimestamp deletionTimestamp deletionGracePeriodSeconds managedFields selfLink finalizers ownerReferences") {
+	for key := range strings.FieldsSeq("uid resourceVersion generation creationTimestamp deletionTimestamp " +
+		"deletionGracePeriodSeconds managedFields selfLink finalizers ownerReferences") {
 		if remove(metadata, key) {
 			dropped = append(dropped, key)
 		}
@@ -97,12 +98,14 @@ func (m *migration) backend() {
 		m.note("spec.backendConfig", "dropped; a module's own backend is kept by default")
 	default:
 		set(child(m.spec, "backendConfig"), "managed", &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!bool", Value: "true"})
-		m.note("spec.backendConfig.managed", "set, so that state is imported from tofu-controller's Secret and any backend in the module is still overridden")
+		m.note("spec.backendConfig.managed", "set, so that state is imported from tofu-controller's Secret and any "+
+			"backend in the module is still overridden")
 		if remove(m.spec, "backendConfigsFrom") {
 			m.note("spec.backendConfigsFrom", "dropped; managed state has no settings")
 		}
 		if name := text(m.object, "metadata", "name"); elsewhere || (suffix != "" && suffix != name) {
-			set(child(child(m.object, "metadata"), "annotations"), v1alpha1.AnnotationStateSuffix, scalar(cmp.Or(suffix, name)))
+			set(child(child(m.object, "metadata"), "annotations"), v1alpha1.AnnotationStateSuffix,
+				scalar(cmp.Or(suffix, name)))
 			remove(config, "secretSuffix")
 			m.note("spec.backendConfig.secretSuffix", "moved to the annotation %s", v1alpha1.AnnotationStateSuffix)
 		}
@@ -131,8 +134,10 @@ func (m *migration) cloud() {
 	set(child(m.spec, "backendConfig"), "customConfiguration", scalar(string(file.Bytes())))
 	m.note("spec.cloud", "changed to backendConfig.customConfiguration")
 	if text(cloud, "token") != "" {
-		variable := "TF_TOKEN_" + strings.NewReplacer(".", "_", "-", "__").Replace(cmp.Or(text(cloud, "hostname"), "app.terraform.io"))
-		m.note("spec.cloud.token", "dropped; put it in a Secret, and give that as %s in spec.runnerPodTemplate.spec.env", variable)
+		variable := "TF_TOKEN_" +
+			strings.NewReplacer(".", "_", "-", "__").Replace(cmp.Or(text(cloud, "hostname"), "app.terraform.io"))
+		m.note("spec.cloud.token",
+			"dropped; put it in a Secret, and give that as %s in spec.runnerPodTemplate.spec.env", variable)
 	}
 	remove(m.spec, "cloud")
 }
@@ -156,7 +161,8 @@ func (m *migration) references() {
 	}
 	if image := text(m.spec, "runnerPodTemplate", "spec", "image"); image != "" {
 		remove(field(m.spec, "runnerPodTemplate", "spec"), "image")
-		m.note("spec.runnerPodTemplate.spec.image", "dropped %s; build it again from terrajob's image, and name that", image)
+		m.note("spec.runnerPodTemplate.spec.image", "dropped %s; build it again from terrajob's image, and name that",
+			image)
 	}
 }
 
@@ -169,7 +175,8 @@ func (m *migration) defaults() {
 	}
 	if text(m.spec, "runnerTerminationGracePeriodSeconds") == "30" {
 		remove(m.spec, "runnerTerminationGracePeriodSeconds")
-		m.note("spec.runnerTerminationGracePeriodSeconds", "dropped the old default of 30, in which few applies can stop")
+		m.note("spec.runnerTerminationGracePeriodSeconds",
+			"dropped the old default of 30, in which few applies can stop")
 	}
 	if isTrue(m.spec, "suspend") {
 		m.note("spec.suspend", `kept; start the new object with "terrajob resume"`)
@@ -185,10 +192,14 @@ func (m *migration) prune(path string, node *yaml.Node, of reflect.Type) {
 		for _, item := range node.Content {
 			m.prune(path+"[]", item, of.Elem())
 		}
-	case of.Kind() == reflect.Struct && node.Kind == yaml.MappingNode && of.PkgPath() == reflect.TypeFor[v1alpha1.Terraform]().PkgPath():
+	case of.Kind() == reflect.Struct && node.Kind == yaml.MappingNode &&
+		of.PkgPath() == reflect.TypeFor[v1alpha1.Terraform]().PkgPath():
 		for entry := range slices.Chunk(slices.Clone(node.Content), 2) {
 			key, fields := entry[0].Value, reflect.VisibleFields(of)
-			if i := slices.IndexFunc(fields, func(f reflect.StructField) bool { return strings.Split(f.Tag.Get("json"), ",")[0] == key }); i >= 0 {
+			i := slices.IndexFunc(fields, func(f reflect.StructField) bool {
+				return strings.Split(f.Tag.Get("json"), ",")[0] == key
+			})
+			if i >= 0 {
 				m.prune(path+"."+key, entry[1], fields[i].Type)
 				continue
 			}

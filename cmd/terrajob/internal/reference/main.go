@@ -12,7 +12,8 @@ import (
 
 func main() {
 	root := cli.Command("")
-	fmt.Printf("# CLI reference\n\n<!-- Written by \"make generate\". -->\n\n%s\n\nEvery command takes these:\n\n```text\n%s```\n", root.Long, root.PersistentFlags().FlagUsages())
+	fmt.Printf("# CLI reference\n\n<!-- Written by \"make generate\". "+
+		"-->\n\n%s\n\nEvery command takes these:\n\n```text\n%s```\n", root.Long, root.PersistentFlags().FlagUsages())
 	describe(root)
 }
 
@@ -22,6 +23,7 @@ func describe(parent *cobra.Command) {
 			describe(command)
 			continue
 		}
-		fmt.Printf("\n## %s\n\n%s\n\n```text\n%s\n%s```\n", command.CommandPath(), cmp.Or(command.Long, command.Short+"."), command.UseLine(), command.LocalFlags().FlagUsages())
+		fmt.Printf("\n## %s\n\n%s\n\n```text\n%s\n%s```\n", command.CommandPath(),
+			cmp.Or(command.Long, command.Short+"."), command.UseLine(), command.LocalFlags().FlagUsages())
 	}
 }
