@@ -43,6 +43,7 @@ func unpackInto(root *os.Root, modified time.Time) func(job.Entry, io.Reader) er
 		if err != nil {
 			return err
 		}
+		reserve(file, entry.Size)
 		_, err = io.CopyBuffer(struct{ io.Writer }{file}, content, buffer) // A file by itself would ignore the buffer.
 		return errors.Join(err, file.Close(), root.Chtimes(entry.Path, modified, modified))
 	}
