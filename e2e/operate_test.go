@@ -203,7 +203,7 @@ func TestChart(t *testing.T) {
 	lacks(t, "the Jobs' policy", policies["team-a"], `"ingress"`)
 	lacks(t, "the chart", all, "store-credentials-secret")
 	contains(t, all, "kind: PodMonitor", "alert: TerrajobDrift", "grafana_dashboard",
-		`HTTPS_PROXY\":\"http://proxy.test:3128`, "--store-ca-file")
+		`HTTPS_PROXY\":\"http://proxy.test:3128`, `http_proxy\":\"http://proxy.test:3128`, "--store-ca-file")
 	proxyFor := (&httpproxy.Config{
 		HTTPProxy: "proxy.test", NoProxy: regexp.MustCompile(`NO_PROXY, value: "(.*)"`).FindStringSubmatch(all)[1],
 	}).ProxyFunc()

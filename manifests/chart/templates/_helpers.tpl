@@ -17,6 +17,8 @@ app.kubernetes.io/component: dispatcher
 {{- $env := deepCopy $v.jobs.env }}
 {{- with $v.proxy.url }}
 {{- $env = merge $env (dict "HTTP_PROXY" . "HTTPS_PROXY" . "NO_PROXY" $v.proxy.noProxy) }}
+{{- /* curl and git read this one only in lower case. */}}
+{{- $env = merge $env (dict "http_proxy" $env.HTTP_PROXY) }}
 {{- end }}
 {{- $defaults := merge (dict "env" $env) (pick $v.jobs "imagePullSecrets" "resources" "nodeSelector" "tolerations") }}
 {{- $flags := dict
