@@ -13,7 +13,10 @@ const (
 )
 
 // A PendingError says that a download goes on in the background. Ask again when Done is closed.
-type PendingError struct{ Done <-chan struct{} }
+type PendingError struct {
+	Started time.Time
+	Done    <-chan struct{}
+}
 
 func (*PendingError) Error() string { return "the source is still being fetched" }
 
@@ -41,7 +44,7 @@ func (d *downloads) await(key string, fetch func() (*Tree, error)) (*Tree, error
 	case <-joined.done:
 		return joined.tree, joined.err
 	default:
-		return nil, &PendingError{joined.done}
+		return nil, &PendingError{joined.started, joined.done}
 	}
 }
 

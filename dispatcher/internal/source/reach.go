@@ -20,8 +20,8 @@ type reach struct {
 	modules []string
 	// named are the YAML and JSON files that its expressions name. They count even if they hold terrajob's manifests.
 	named []string
-	// joins says that it puts a computed path, which may come from another file, after its own folder.
-	joins bool
+	// joins are the folders, relative like paths, after which it puts a computed path that may come from another file.
+	joins []string
 	// unsure says that it reads a path that cannot be worked out, so anything may matter.
 	unsure bool
 }
@@ -45,7 +45,8 @@ func reachOf(name string, content []byte) reach {
 		r.unsure = computedRead.Match(content)
 	}
 	slices.Sort(r.paths)
-	r.paths = slices.Compact(r.paths)
+	slices.Sort(r.joins)
+	r.paths, r.joins = slices.Compact(r.paths), slices.Compact(r.joins)
 	return r
 }
 
@@ -86,6 +87,7 @@ func (r *reach) scanHCL(content []byte) {
 		case *hclsyntax.TemplateExpr:
 			r.scanTemplate(node)
 		case *hclsyntax.FunctionCallExpr:
+			r.joins = append(r.joins, joinsOf(node)...)
 			if len(node.Args) > 0 &&
 				(readsFile.MatchString(node.Name) && !isAnchored(node.Args[0]) ||
 					node.Name == "dirname" && usesPath(node)) {
@@ -113,7 +115,7 @@ func (r *reach) takeModules(body *hclsyntax.Body) {
 }
 
 func (r *reach) scanTemplate(template *hclsyntax.TemplateExpr) {
-	r.joins = r.joins || (len(template.Parts) > 1 && usesPath(template.Parts[0]) && !isAnchored(template))
+	r.joins = append(r.joins, joinsOf(template)...)
 	for i, part := range template.Parts {
 		text, isText := literalText(part)
 		if !isText {

@@ -91,9 +91,6 @@ func (s *readSet) addLinked(link string) {
 // follow tries each path from both folders that it may be relative to. A wrong guess rarely exists.
 func (s *readSet) follow(r reach, folder string) {
 	s.unsure = s.unsure || r.unsure
-	if r.joins {
-		s.joiners[folder] = true
-	}
 	for _, source := range r.modules {
 		s.addRelative(folder, source)
 	}
@@ -101,6 +98,9 @@ func (s *readSet) follow(r reach, folder string) {
 		for _, relative := range r.paths {
 			s.paths[relative] = true
 			s.addRelative(base, relative)
+		}
+		for _, relative := range r.joins {
+			s.joiners[path.Join(base, relative)] = true
 		}
 		for _, relative := range r.named {
 			s.addNamed(base + "/" + relative)
