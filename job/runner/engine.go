@@ -77,13 +77,10 @@ func (e *engine) command(ctx context.Context, args ...string) *exec.Cmd {
 	return command
 }
 
-// run is command as terraform-exec would run it: without the engine's debug log, and with standard error in its error.
+// run is command as terraform-exec would run it, with standard error in its error.
 func (e *engine) run(ctx context.Context, stdout, stderr io.Writer, args ...string) error {
 	var complaints strings.Builder
 	command := e.command(ctx, args...)
-	command.Env = slices.DeleteFunc(command.Env, func(variable string) bool {
-		return strings.HasPrefix(variable, "TF_LOG")
-	})
 	command.Stdout, command.Stderr = stdout, io.MultiWriter(stderr, &complaints)
 	if err := command.Run(); err != nil {
 		return fmt.Errorf("%w\n%s", err, &complaints)

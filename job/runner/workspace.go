@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/terrajob/terrajob/job"
@@ -31,7 +32,7 @@ type workspace struct {
 	root     *os.Root
 	settings job.Settings
 	module   *module
-	// ownLock is the lock file that the source holds, if any.
+	// ownLock is the lock file that the source holds or a mapping gives, if any.
 	ownLock []byte
 	// generated lists the files that the Job put into the source, and that a stored plan must leave out.
 	generated map[string]bool
@@ -47,6 +48,14 @@ func (w *workspace) absolute(name string) string { return filepath.Join(w.root.N
 func (w *workspace) generate(name string, content []byte) error {
 	w.generated[name] = true
 	return writePrivate(w.root, name, content)
+}
+
+func (w *workspace) mapFile(file job.File) error {
+	name := w.inModule(file.Path)
+	if name == w.inModule(lockFile) {
+		w.ownLock = file.Content
+	}
+	return w.generate(name, file.Content)
 }
 
 // prepare turns the order's inputs into a folder and an environment that the engine can run in.
@@ -123,6 +132,11 @@ func (r *run) setEnvironment(env job.Env) error {
 				"the environment variable %q has a NUL byte or a bad name", variable.Name))
 		}
 	}
+	for _, variable := range os.Environ() { // The debug log holds secrets that no mask knows.
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "TF_LOG") {
+			errs = append(errs, os.Unsetenv(name))
+		}
+	}
 	// With either, the engine would use state other than the one that the Job looks after.
 	return errors.Join(append(errs, os.Unsetenv("TF_DATA_DIR"), os.Unsetenv("TF_WORKSPACE"))...)
 }
@@ -138,7 +152,7 @@ func (r *run) mapFiles() error {
 		case job.LocationHome:
 			err = writePrivate(home, path.Clean(file.Path), file.Content)
 		case job.LocationWorkspace:
-			err = r.workspace.generate(r.workspace.inModule(file.Path), file.Content)
+			err = r.workspace.mapFile(file)
 		case job.LocationCLI:
 			err = errors.Join(r.workspace.generate(cliConfigFile, file.Content),
 				os.Setenv("TF_CLI_CONFIG_FILE", r.workspace.absolute(cliConfigFile)))
