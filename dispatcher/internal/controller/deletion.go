@@ -14,7 +14,7 @@ const wayOut = "To let the object go and keep its state and resources, set spec.
 func decideDeletion(f facts) decision {
 	current := f.current
 	switch {
-	case !f.spec.DestroyResourcesOnDeletion || nothingToDestroy(current):
+	case goesAtOnce(f):
 		return decision{letGo: true}
 	case f.spec.Suspend:
 		return blockedDeletion(`The destroy waits while the object is suspended. Undo that with "terrajob resume %s".`,
@@ -58,6 +58,10 @@ func (f facts) destroy() decision {
 		return run(fallback)
 	}
 	return f.retry(first)
+}
+
+func goesAtOnce(f facts) bool {
+	return !f.spec.DestroyResourcesOnDeletion || nothingToDestroy(f.current)
 }
 
 func nothingToDestroy(current *store.Current) bool {

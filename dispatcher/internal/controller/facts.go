@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"strconv"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/terrajob/terrajob/dispatcher/internal/pod"
 	"github.com/terrajob/terrajob/dispatcher/internal/problem"
 	"github.com/terrajob/terrajob/dispatcher/internal/site"
+	"github.com/terrajob/terrajob/dispatcher/internal/source"
 	"github.com/terrajob/terrajob/store"
 )
 
@@ -63,6 +65,12 @@ func (p *pass) gather(ctx context.Context) (f facts, in resolved, err error) {
 		in.Inputs, f.unresolved = p.Inputs.Resolve(ctx, p.object)
 	} else {
 		f.unresolved = unplaced
+	}
+	if _, pending := errors.AsType[*source.PendingError](f.unresolved); pending {
+		if !p.canDoWithoutSource(f) {
+			return f, in, f.unresolved
+		}
+		f.unresolved = problem.Wait(problem.SourceUnavailable, "The source is still being fetched.")
 	}
 	if f.unresolved == nil {
 		waiting = cmp.Or(waiting, sameRevision(p.object, in.Revision, dependencies))

@@ -25,11 +25,7 @@ func calmSimulation() *simulation {
 }
 
 func TestIdleObjectCostsNoBucketRequest(t *testing.T) {
-	s := calmSimulation()
-	for !s.atRest() {
-		s.step()
-	}
-	s.reconcile(0)
+	s := appliedSimulation()
 	before := s.bucket.Requests()
 	if s.reconcile(0); s.bucket.Requests() != before {
 		t.Errorf("a reconcile made %d requests", s.bucket.Requests()-before)
@@ -137,12 +133,20 @@ func TestOverdueRunIsReported(t *testing.T) {
 	}
 }
 
-func TestDefaultEnvironmentIsAnInput(t *testing.T) {
+func TestPodOfALateLaunchHasItsTimeToStart(t *testing.T) {
 	s := calmSimulation()
-	for !s.atRest() {
-		s.step()
+	for len(s.cluster.all("Job")) == 0 {
+		s.reconcile(0)
 	}
-	s.reconcile(0)
+	s.now = s.now.Add(time.Hour)
+	s.cluster.all("Job")[0].SetCreationTimestamp(metav1.NewTime(s.now))
+	if s.reconcile(0); s.head().Current.Run == nil {
+		t.Errorf("the run was given up: %s", s.head().Notes.Failure)
+	}
+}
+
+func TestDefaultEnvironmentIsAnInput(t *testing.T) {
+	s := appliedSimulation()
 	for _, env := range []map[string]string{{}, {"TF_VAR_region": "elsewhere"}} {
 		s.dispatchers[0].Sites.Local.Defaults.Env = env
 		s.reconcile(0)

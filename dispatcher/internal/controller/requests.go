@@ -119,10 +119,15 @@ func (p *pass) refuseRequests(cause *problem.Problem) {
 	}
 }
 
+// runActions are the requests that start a run.
+var runActions = []v1alpha1.Action{
+	v1alpha1.ActionApprove, v1alpha1.ActionSync, v1alpha1.ActionAdopt, v1alpha1.ActionUnlock, v1alpha1.ActionExec,
+	v1alpha1.ActionShell,
+}
+
 // nextRunRequest returns the oldest request for a run that can be granted, and refuses those before it.
 func (p *pass) nextRunRequest(f facts) *v1alpha1.TerraformRequest {
-	for _, request := range p.pending(v1alpha1.ActionApprove, v1alpha1.ActionSync, v1alpha1.ActionAdopt,
-		v1alpha1.ActionUnlock, v1alpha1.ActionExec, v1alpha1.ActionShell) {
+	for _, request := range p.pending(runActions...) {
 		refusal := whyNot(request.Spec, f, p.AllowShell)
 		if refusal == "" {
 			return request

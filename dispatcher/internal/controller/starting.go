@@ -15,7 +15,7 @@ import (
 
 // awaitStart names what keeps a pod from starting, and gives up on it when waiting has no point.
 func (p *pass) awaitStart(ctx context.Context, o openRun, seen sighting, a pod.Assessment) (verdict, error) {
-	age := p.Now().Sub(o.Started)
+	age := p.Now().Sub(seen.began(o.Run))
 	if a.Cause == "" && age >= startPoll {
 		var final bool
 		if a.Cause, final = p.warningAbout(ctx, o, seen); final {

@@ -35,6 +35,22 @@ type sighting struct {
 	pods []corev1.Pod
 }
 
+// began is when the run last made progress towards its work, which is long after its record if its cluster was down.
+func (s sighting) began(run *store.Run) time.Time {
+	times := []time.Time{run.Started}
+	if s.job != nil {
+		times = append(times, s.job.CreationTimestamp.Time)
+	}
+	for i := range s.pods {
+		for _, status := range s.pods[i].Status.ContainerStatuses {
+			if running := status.State.Running; running != nil && status.Name == job.Container {
+				times = append(times, running.StartedAt.Time)
+			}
+		}
+	}
+	return slices.MaxFunc(times, time.Time.Compare)
+}
+
 // supervise looks after the open run, and closes it when it has ended.
 func (p *pass) supervise(ctx context.Context) (verdict, error) {
 	p.keepSlot = true
@@ -88,7 +104,7 @@ func (p *pass) follow(ctx context.Context, o openRun, seen sighting, a pod.Asses
 	switch a.Phase {
 	case pod.Running:
 		v := p.running(o, runPoll)
-		if p.isOverdue(o.Run) {
+		if p.isOverdue(seen.began(o.Run)) {
 			v = notReady(string(problem.StoreUnavailable), "Run %s is past its timeout, and has stored no result. "+
 				"Its pod may hold the only copy of state, so do not delete it. "+
 				"Read its log, and check that pods reach the store.", o.ID)
@@ -116,9 +132,9 @@ func (p *pass) follow(ctx context.Context, o openRun, seen sighting, a pod.Asses
 }
 
 // isOverdue is the only sign of a Job that cannot reach a store which answers the dispatcher.
-func (p *pass) isOverdue(run *store.Run) bool {
+func (p *pass) isOverdue(began time.Time) bool {
 	spec := &p.object.Spec
-	return p.Now().Sub(run.Started) > p.StartTimeout+spec.Timeout.Or(defaultTimeout)+spec.GracePeriod()
+	return p.Now().Sub(began) > p.StartTimeout+spec.Timeout.Or(defaultTimeout)+spec.GracePeriod()
 }
 
 // sight returns an error when the run's cluster cannot be seen, which is never taken for a Job that has ended.

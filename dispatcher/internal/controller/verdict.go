@@ -150,11 +150,7 @@ func (p *pass) explain(ctx context.Context, v verdict, err error) (verdict, erro
 		v, err = suspendedVerdict(p.name.Name), nil
 	}
 	if download, pending := errors.AsType[*source.PendingError](err); pending {
-		go func() {
-			<-download.Done
-			p.Wake(p.name)
-		}()
-		v, err = working(reasonProgressing, true, "Fetching the source."), nil
+		v, err = p.awaitDownload(download), nil
 	}
 	if err == nil {
 		p.retries.Forget(p.name)

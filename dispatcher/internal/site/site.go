@@ -119,6 +119,7 @@ func (r *Registry) connect(cluster *v1alpha1.RunnerCluster, secret *corev1.Secre
 	}
 	config = rest.CopyConfig(config)
 	config.Timeout = requestTimeout
+	config.Wrap(guardAgainstHangs)
 	live, err := client.New(config, client.Options{Scheme: scheme.Scheme, Mapper: mapper()})
 	if err != nil {
 		return nil, err
