@@ -6,8 +6,9 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 # make lint runs go vet, which would otherwise go through every dependency once more for each kind of build.
 TEST := go test -vet=off
-# Instrumenting and optimizing Kubernetes' libraries for the race detector takes minutes, and finds nothing of ours.
-QUICK_KUBERNETES := $(foreach tree,k8s.io sigs.k8s.io,-gcflags='$(tree)/...=-race=false -N -l -dwarf=false')
+# Optimizing Kubernetes' libraries for the race detector takes minutes. They must still be instrumented: the linker may
+# take a generic of the standard library from them, and the detector would then report races that are none.
+QUICK_KUBERNETES := $(foreach tree,k8s.io sigs.k8s.io,-gcflags='$(tree)/...=-N -l -dwarf=false')
 TAGS := e2e,bench,chaos
 GENERATED := dispatcher/api manifests/chart manifests/install docs/reference go.mod go.sum
 
